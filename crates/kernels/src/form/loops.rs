@@ -1,0 +1,221 @@
+//! Formulas compiled into loops over a tile, for each precision and instruction set.
+//!
+//! Each loop is written once over plain numbers. pulp's dispatch compiles it again for AVX2 and
+//! AVX-512, and the compiler vectorises it, provided that the formula is inlined.
+
+use pulp::{Arch, Simd, WithSimd};
+
+use super::{Formula, Measure, Ratio, Term};
+use crate::real::Lane;
+use crate::{Float, Real};
+
+/// How many rows one strip holds. A strip stores them coordinate by coordinate, so that one
+/// coordinate of all of them loads as whole vectors.
+pub const STRIP: usize = 32;
+
+/// The loops of one formula in one precision; what the Gram engine calls.
+///
+/// A formula has only the loops of its kind. The others leave their output alone.
+#[allow(unused_variables)]
+pub trait Loops<T>: Send + Sync {
+    /// Replaces each value by a [`Formula`] of it.
+    fn map(&self, arch: Arch, values: &mut [T]) {}
+
+    /// A [`Ratio`]'s size for a row.
+    fn size(&self, own: f64) -> f64 {
+        own
+    }
+
+    /// Replaces each k(x, z) by a [`Ratio`] of it, for one x and many z.
+    fn relate(&self, arch: Arch, values: &mut [T], x_size: T, z_sizes: &[T]) {}
+
+    /// A [`Term`] of one coordinate.
+    fn term(&self, x: T, z: T) -> T {
+        x
+    }
+
+    /// A [`Term`] of one coordinate, for one x and many z.
+    fn terms(&self, arch: Arch, x: T, zs: &[T], out: &mut [T]) {}
+
+    /// Sums a [`Term`] for the `rows` of the row-major `x` against each row in `strips`.
+    /// `out` has a line for each of `rows`, with an entry for each row in `strips`.
+    fn sum_terms(&self, arch: Arch, x: &[T], width: usize, rows: &[usize], strips: &[T], out: &mut [T]) {}
+}
+
+/// A formula's loops in both precisions. [`Float::loops`] picks one.
+pub trait Compiled: Loops<f32> + Loops<f64> {}
+
+impl<L: Loops<f32> + Loops<f64>> Compiled for L {}
+
+pub(super) struct OfFormula<F>(pub F);
+pub(super) struct OfRatio<F>(pub F);
+pub(super) struct OfTerm<F>(pub F);
+
+impl<T: Float, F: Formula> Loops<T> for OfFormula<F>
+where
+    Lane<T>: Real,
+{
+    fn map(&self, arch: Arch, values: &mut [T]) {
+        // Arguments, unlike a closure's captures, tell the compiler that stores miss the parameters.
+        #[inline(always)]
+        fn body<T: Float>(formula: &impl Formula, values: &mut [T])
+        where
+            Lane<T>: Real,
+        {
+            for value in values {
+                *value = formula.at(Lane(*value)).0;
+            }
+        }
+        arch.dispatch(
+            #[inline(always)]
+            || body(&self.0, values),
+        );
+    }
+}
+
+impl<T: Float, F: Ratio> Loops<T> for OfRatio<F>
+where
+    Lane<T>: Real,
+{
+    fn size(&self, own: f64) -> f64 {
+        self.0.size(own)
+    }
+
+    fn relate(&self, arch: Arch, values: &mut [T], x_size: T, z_sizes: &[T]) {
+        arch.dispatch(
+            #[inline(always)]
+            move || {
+                for (value, &z_size) in values.iter_mut().zip(z_sizes) {
+                    *value = self.0.at(Lane(*value), Lane(x_size), Lane(z_size)).0;
+                }
+            },
+        );
+    }
+}
+
+impl<T: Float, F: Term> Loops<T> for OfTerm<F>
+where
+    Lane<T>: Real,
+{
+    #[inline(always)]
+    fn term(&self, x: T, z: T) -> T {
+        self.0.add(Lane(T::ZERO), Lane(x), Lane(z)).0
+    }
+
+    fn terms(&self, arch: Arch, x: T, zs: &[T], out: &mut [T]) {
+        arch.dispatch(
+            #[inline(always)]
+            move || {
+                for (out, &z) in out.iter_mut().zip(zs) {
+                    *out = self.term(x, z);
+                }
+            },
+        );
+    }
+
+    fn sum_terms(&self, arch: Arch, x: &[T], width: usize, rows: &[usize], strips: &[T], out: &mut [T]) {
+        arch.dispatch(SumTerms { term: &self.0, x, width, rows, strips: strips.as_chunks().0, out: out.as_chunks_mut().0 });
+    }
+}
+
+struct SumTerms<'a, T, F> {
+    term: &'a F,
+    x: &'a [T],
+    width: usize,
+    rows: &'a [usize],
+    strips: &'a [[T; STRIP]],
+    out: &'a mut [[T; STRIP]],
+}
+
+impl<T: Float, F: Term> WithSimd for SumTerms<'_, T, F>
+where
+    Lane<T>: Real,
+{
+    type Output = ();
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(mut self, _: S) {
+        // As many rows at once as keep their sums in half of the vector registers.
+        let at_once = const { S::REGISTER_COUNT / 2 * size_of::<S::f32s>() / size_of::<[T; STRIP]>() };
+        let mut done = 0;
+        if at_once >= 4 {
+            done = self.sweep::<4>(done);
+        } else if at_once >= 2 {
+            done = self.sweep::<2>(done);
+        }
+        self.sweep::<1>(done);
+    }
+}
+
+impl<T: Float, F: Term> SumTerms<'_, T, F>
+where
+    Lane<T>: Real,
+{
+    /// Does the rows from `first` on, `ROWS` at a time, and returns the first that is left.
+    #[inline(always)]
+    fn sweep<const ROWS: usize>(&mut self, mut first: usize) -> usize {
+        let (width, line) = (self.width, self.strips.len() / self.width);
+        while first + ROWS <= self.rows.len() {
+            let mut xs = [&self.x[..width]; ROWS];
+            for (x, row) in xs.iter_mut().zip(&self.rows[first..]) {
+                *x = &self.x[row * width..][..width];
+            }
+            for place in 0..line {
+                let strip = &self.strips[place * width..][..width];
+                let mut sums = [[T::ZERO; STRIP]; ROWS];
+                for (coordinate, zs) in strip.iter().enumerate() {
+                    for row in 0..ROWS {
+                        let x = Lane(xs[row][coordinate]);
+                        for lane in 0..STRIP {
+                            sums[row][lane] = self.term.add(Lane(sums[row][lane]), x, Lane(zs[lane])).0;
+                        }
+                    }
+                }
+                for (row, sums) in sums.iter().enumerate() {
+                    self.out[(first + row) * line + place] = *sums;
+                }
+            }
+            first += ROWS;
+        }
+        first
+    }
+}
+
+#[derive(Clone)]
+struct Product;
+#[derive(Clone)]
+struct SquaredDifference;
+#[derive(Clone)]
+struct AbsoluteDifference;
+
+impl Term for Product {
+    #[inline(always)]
+    fn add<T: Real>(&self, sum: T, x: T, z: T) -> T {
+        x.mul_add(z, sum)
+    }
+}
+
+impl Term for SquaredDifference {
+    #[inline(always)]
+    fn add<T: Real>(&self, sum: T, x: T, z: T) -> T {
+        (z - x).mul_add(z - x, sum)
+    }
+}
+
+impl Term for AbsoluteDifference {
+    #[inline(always)]
+    fn add<T: Real>(&self, sum: T, x: T, z: T) -> T {
+        sum + (z - x).abs()
+    }
+}
+
+/// The loops of a measure that is a sum over coordinates or features.
+pub fn measure_loops(measure: &Measure) -> Option<&dyn Compiled> {
+    match measure {
+        Measure::Dot | Measure::TextFeatures(_) => Some(&OfTerm(Product)),
+        Measure::SquaredDistance => Some(&OfTerm(SquaredDifference)),
+        Measure::L1Distance => Some(&OfTerm(AbsoluteDifference)),
+        Measure::Terms(loops) => Some(&**loops),
+        Measure::Rows(_) | Measure::Text(_) => None,
+    }
+}

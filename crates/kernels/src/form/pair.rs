@@ -1,0 +1,128 @@
+//! A form's value on one pair of rows, in plain `f64`: the reference that tiles are tested against.
+
+use std::cmp::Ordering;
+
+use pulp::Arch;
+
+use super::{ColumnNeed, FeaturesFn, Form, Measure, measure_loops};
+use crate::{Error, Float, Result, Row, Spare};
+
+impl Form {
+    /// An error if `row`, called row `index`, is outside the form's domain.
+    pub fn check_domain(&self, index: usize, row: Row<'_>, spare: &mut Spare) -> Result<()> {
+        match self {
+            Self::After(inner, map) if inner.has_domain() => {
+                map.with(row, spare, |row, spare| inner.check_domain(index, row, spare)).map_err(|error| match error {
+                    Error::Negative { row, column, value } => {
+                        Error::Negative { row, column: map.source_column(column).unwrap_or(column), value }
+                    }
+                    other => other,
+                })
+            }
+            Self::After(..) => Ok(()),
+            _ => {
+                if let Self::Needs(_, ColumnNeed::NonNegative) = self {
+                    row.require_non_negative(index)?;
+                }
+                self.parts().iter().try_for_each(|part| part.check_domain(index, row, spare))
+            }
+        }
+    }
+
+    fn has_domain(&self) -> bool {
+        matches!(self, Self::Needs(_, ColumnNeed::NonNegative)) || self.parts().iter().any(Self::has_domain)
+    }
+
+    /// The value for two rows of a shape that the form [accepts](Form::accept).
+    pub fn pair(&self, x: Row<'_>, z: Row<'_>, spare: &mut Spare) -> f64 {
+        match self {
+            Self::Constant(value) => *value,
+            Self::Measure(measure) => measure.pair(x, z, spare),
+            Self::Mapped(inner, formula) => {
+                let mut value = [inner.pair(x, z, spare)];
+                f64::loops(&**formula).map(Arch::Scalar, &mut value);
+                value[0]
+            }
+            Self::Relative(inner, ratio) => {
+                let ratio = f64::loops(&**ratio);
+                let [x_size, z_size] = [x, z].map(|row| ratio.size(inner.pair(row, row, spare)));
+                let mut value = [inner.pair(x, z, spare)];
+                ratio.relate(Arch::Scalar, &mut value, x_size, &[z_size]);
+                value[0]
+            }
+            Self::Sum(parts) => parts.iter().map(|part| part.pair(x, z, spare)).sum(),
+            Self::Product(parts) => parts.iter().map(|part| part.pair(x, z, spare)).product(),
+            Self::After(inner, map) => map.with(x, spare, |x, spare| map.with(z, spare, |z, spare| inner.pair(x, z, spare))),
+            Self::Needs(inner, _) | Self::Indefinite(inner) => inner.pair(x, z, spare),
+        }
+    }
+}
+
+impl Measure {
+    fn pair(&self, x: Row<'_>, z: Row<'_>, spare: &mut Spare) -> f64 {
+        let letters = |row: Row<'_>| row.text().chars().collect::<Vec<_>>();
+        let term = |x, z| measure_loops(self).map_or(0.0, |loops| f64::loops(loops).term(x, z));
+        match self {
+            Self::Rows(function) => spare.with(|a, spare| spare.with(|b, _| function(x.dense(a), z.dense(b)))),
+            Self::Text(function) => function(&letters(x), &letters(z)),
+            Self::TextFeatures(extract) => {
+                let [x, z] = [x, z].map(|row| {
+                    let mut features = Vec::new();
+                    text_features(&**extract, &letters(row), &mut features);
+                    features
+                });
+                merge_entries(x, z).map(|(x, z)| term(x, z)).sum()
+            }
+            _ => {
+                let (stored, sum) = merge_entries(x.entries(), z.entries())
+                    .fold((0, 0.0), |(stored, sum), (x, z)| (stored + 1, sum + term(x, z)));
+                sum + (x.width() - stored) as f64 * term(0.0, 0.0)
+            }
+        }
+    }
+}
+
+/// The pair of values for each key that either of two ascending lists has, with zero for a gap.
+pub fn merge_entries<K: Ord + Copy, T: Float>(
+    x: impl IntoIterator<Item = (K, T)>,
+    z: impl IntoIterator<Item = (K, T)>,
+) -> impl Iterator<Item = (T, T)> {
+    let (mut x, mut z) = (x.into_iter().peekable(), z.into_iter().peekable());
+    std::iter::from_fn(move || {
+        let order = match (x.peek(), z.peek()) {
+            (Some(a), Some(b)) => a.0.cmp(&b.0),
+            (Some(_), None) => Ordering::Less,
+            (None, Some(_)) => Ordering::Greater,
+            (None, None) => return None,
+        };
+        let value = |entry: Option<(K, T)>| entry.map_or(T::ZERO, |entry| entry.1);
+        Some((value(x.next_if(|_| order.is_le())), value(z.next_if(|_| order.is_ge()))))
+    })
+}
+
+/// Fills `features` with those of a string, in ascending order of key and each key once.
+pub fn text_features(extract: &FeaturesFn, letters: &[char], features: &mut Vec<(u64, f64)>) {
+    features.clear();
+    extract(letters, features);
+    features.sort_unstable_by_key(|feature| feature.0);
+    features.dedup_by(|later, kept| {
+        let same = later.0 == kept.0;
+        if same {
+            kept.1 += later.1;
+        }
+        same
+    });
+}
+
+/// A key for the feature "`word` in `slot`", such as a position. Two features share a key with
+/// probability 2⁻⁶⁴. Saved vocabularies hold these keys, so the function must never change.
+pub fn feature_key(slot: u64, word: &[char]) -> u64 {
+    // The finaliser of SplitMix64 (Steele, Lea and Flood, 2014).
+    let mix = |state: u64| {
+        let state = state.wrapping_add(0x9e37_79b9_7f4a_7c15);
+        let state = (state ^ state >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+        let state = (state ^ state >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
+        state ^ state >> 31
+    };
+    word.iter().fold(mix(slot), |state, &letter| mix(state ^ u64::from(letter)))
+}

@@ -1,0 +1,328 @@
+//! The numbers that a formula is written in.
+
+use std::fmt::Debug;
+use std::ops::{Add, AddAssign, Div, Mul, Neg, Sub};
+
+use crate::form::{Compiled, Loops};
+
+/// Arithmetic without branches, so that a formula written in it compiles to a vectorised loop.
+///
+/// There is no comparison and no cast to a float: choose between values with [`Real::select`].
+/// An `f64`, such as a parameter, may stand on the right of any operator.
+pub trait Real:
+    Copy
+    + Neg<Output = Self>
+    + Add<Output = Self>
+    + Sub<Output = Self>
+    + Mul<Output = Self>
+    + Div<Output = Self>
+    + Add<f64, Output = Self>
+    + Sub<f64, Output = Self>
+    + Mul<f64, Output = Self>
+    + Div<f64, Output = Self>
+{
+    /// A constant.
+    fn of(value: f64) -> Self;
+    /// `positive` where `self > 0`, else `otherwise`.
+    fn select(self, positive: Self, otherwise: Self) -> Self;
+    /// `self * factor + addend`, rounded once.
+    fn mul_add(self, factor: Self, addend: Self) -> Self;
+    /// The smaller of the two.
+    fn min(self, other: Self) -> Self;
+    /// The larger of the two.
+    fn max(self, other: Self) -> Self;
+    /// The absolute value.
+    fn abs(self) -> Self;
+    /// The square root.
+    fn sqrt(self) -> Self;
+    /// e to the power `self`. Results too small to be normal numbers are 0.
+    fn exp(self) -> Self;
+    /// `exp(self) - 1`, accurate near 0.
+    fn exp_m1(self) -> Self;
+    /// The natural logarithm of a positive, finite, normal number.
+    fn ln(self) -> Self;
+    /// The sine. It is not vectorised.
+    fn sin(self) -> Self;
+    /// The cosine. It is not vectorised.
+    fn cos(self) -> Self;
+
+    /// `1 / self`.
+    #[inline(always)]
+    fn recip(self) -> Self {
+        Self::of(1.0) / self
+    }
+
+    /// `ln(1 + self)`, accurate near 0.
+    #[inline(always)]
+    fn ln_1p(self) -> Self {
+        let sum = self + 1.0;
+        sum.ln() + (self - (sum - 1.0)) / sum
+    }
+
+    /// The hyperbolic tangent.
+    #[inline(always)]
+    fn tanh(self) -> Self {
+        let grown = (Self::of(20.0).min(self) * 2.0).exp_m1();
+        grown / (grown + 2.0)
+    }
+
+    /// `self` to a whole power below 64.
+    #[inline(always)]
+    fn powi(self, exponent: u32) -> Self {
+        // A loop of fixed length unrolls, which leaves the caller's loop free to vectorise.
+        #[inline(always)]
+        fn by_squaring<T: Real, const BITS: u32>(mut base: T, exponent: u32) -> T {
+            let mut power = T::of(1.0);
+            for bit in 0..BITS {
+                power = if exponent >> bit & 1 == 1 { power * base } else { power };
+                base = base * base;
+            }
+            power
+        }
+        assert!(exponent < 64, "powi takes exponents below 64, not {exponent}");
+        if exponent < 4 { by_squaring::<_, 2>(self, exponent) } else { by_squaring::<_, 6>(self, exponent) }
+    }
+}
+
+/// A storage precision: `f32` or `f64`.
+pub trait Float:
+    faer::traits::RealField
+    + bytemuck::Pod
+    + Debug
+    + Default
+    + PartialOrd
+    + AddAssign
+    + Add<Output = Self>
+    + Sub<Output = Self>
+    + Mul<Output = Self>
+    + Send
+    + Sync
+{
+    /// Zero.
+    const ZERO: Self;
+    /// The largest relative error of one rounding.
+    const ROUNDING: f64;
+    /// The nearest value to an `f64`.
+    fn narrow(value: f64) -> Self;
+    /// The same value as an `f64`.
+    fn widen(self) -> f64;
+    /// This precision's loops, out of those compiled for both.
+    fn loops(compiled: &dyn Compiled) -> &dyn Loops<Self>;
+}
+
+/// A float as a [`Real`]. The wrapper lets an `f64` parameter meet an `f32` entry.
+#[derive(Debug, Clone, Copy)]
+pub struct Lane<T>(pub T);
+
+macro_rules! operators {
+    ($float:ty: $($op:ident $method:ident),*) => {$(
+        impl $op for Lane<$float> {
+            type Output = Self;
+            #[inline(always)]
+            fn $method(self, other: Self) -> Self {
+                Lane(self.0.$method(other.0))
+            }
+        }
+        impl $op<f64> for Lane<$float> {
+            type Output = Self;
+            #[inline(always)]
+            fn $method(self, other: f64) -> Self {
+                Lane(self.0.$method(other as $float))
+            }
+        }
+    )*};
+}
+
+/// `exp_series` is a Chebyshev fit of (e^r - 1) / r on |r| <= ln(2) / 2, highest power first.
+/// `ln_terms` is how many terms of the series for atanh reach full precision.
+macro_rules! precision {
+    ($float:ty, $bits:ty, exp_series: $series:expr, ln_terms: $ln_terms:expr) => {
+        operators!($float: Add add, Sub sub, Mul mul, Div div);
+
+        impl Neg for Lane<$float> {
+            type Output = Self;
+            #[inline(always)]
+            fn neg(self) -> Self {
+                Lane(-self.0)
+            }
+        }
+
+        impl Float for $float {
+            const ZERO: Self = 0.0;
+            const ROUNDING: f64 = <$float>::EPSILON as f64 / 2.0;
+            #[inline(always)]
+            fn narrow(value: f64) -> Self {
+                value as $float
+            }
+            #[inline(always)]
+            fn widen(self) -> f64 {
+                self as f64
+            }
+            fn loops(compiled: &dyn Compiled) -> &dyn Loops<Self> {
+                compiled
+            }
+        }
+
+        impl Lane<$float> {
+            const FRACTION_BITS: u32 = <$float>::MANTISSA_DIGITS - 1;
+            const BIAS: $float = (<$float>::MAX_EXP - 1) as $float;
+            /// Adding this rounds to a whole number and leaves it in the lowest bits.
+            const SHIFTER: $float = ((1 as $bits) << Self::FRACTION_BITS) as $float;
+            const UNDERFLOW: $float = (1.5 - Self::BIAS) * LN_2 as $float;
+
+            /// `(2^n, r, q)` with e^x = 2^n (1 + r q), by Cody and Waite's reduction x = n ln 2 + r.
+            #[inline(always)]
+            fn exp_parts(self) -> ($float, $float, $float) {
+                let x = Lane((Self::BIAS + 1.0) * LN_2 as $float).min(self).0;
+                let shifted = x.mul_add(LOG2_E as $float, Self::SHIFTER + Self::BIAS);
+                let n = shifted - (Self::SHIFTER + Self::BIAS);
+                let r = n.mul_add(-LN_2_HIGH as $float, x);
+                let r = n.mul_add(-LN_2_LOW as $float, r);
+                let mut q = $series[0] as $float;
+                for &coefficient in &$series[1..] {
+                    q = q.mul_add(r, coefficient as $float);
+                }
+                (<$float>::from_bits(shifted.to_bits() << Self::FRACTION_BITS), r, q)
+            }
+        }
+
+        impl Real for Lane<$float> {
+            #[inline(always)]
+            fn of(value: f64) -> Self {
+                Lane(value as $float)
+            }
+            #[inline(always)]
+            fn select(self, positive: Self, otherwise: Self) -> Self {
+                if self.0 > 0.0 { positive } else { otherwise }
+            }
+            #[inline(always)]
+            fn mul_add(self, factor: Self, addend: Self) -> Self {
+                Lane(self.0.mul_add(factor.0, addend.0))
+            }
+            #[inline(always)]
+            fn min(self, other: Self) -> Self {
+                if self.0 < other.0 { self } else { other }
+            }
+            #[inline(always)]
+            fn max(self, other: Self) -> Self {
+                if self.0 > other.0 { self } else { other }
+            }
+            #[inline(always)]
+            fn abs(self) -> Self {
+                Lane(self.0.abs())
+            }
+            #[inline(always)]
+            fn sqrt(self) -> Self {
+                Lane(self.0.sqrt())
+            }
+            #[inline(always)]
+            fn exp(self) -> Self {
+                let (scale, r, q) = self.exp_parts();
+                let value = q.mul_add(r, 1.0) * scale;
+                Lane(if self.0 < Self::UNDERFLOW { 0.0 } else { value })
+            }
+            #[inline(always)]
+            fn exp_m1(self) -> Self {
+                let (scale, r, q) = Lane(Self::UNDERFLOW).max(self).exp_parts();
+                let value = (q * r).mul_add(scale, scale - 1.0);
+                Lane(if scale > <$float>::MAX { scale } else { value })
+            }
+            #[inline(always)]
+            fn ln(self) -> Self {
+                // x = 2^n m with m in [sqrt(1/2), sqrt(2)), and ln m = 2 atanh((m - 1) / (m + 1)).
+                let low = (FRAC_1_SQRT_2 as $float).to_bits();
+                let moved = self.0.to_bits().wrapping_add((1.0 as $float).to_bits() - low);
+                let biased = <$float>::from_bits(moved >> Self::FRACTION_BITS | Self::SHIFTER.to_bits());
+                let n = biased - (Self::SHIFTER + Self::BIAS);
+                let m = <$float>::from_bits((moved & ((1 << Self::FRACTION_BITS) - 1)) + low);
+                let s = (m - 1.0) / (m + 1.0);
+                let mut series: $float = 0.0;
+                for term in 0..$ln_terms {
+                    series = series.mul_add(s * s, 2.0 / (2 * ($ln_terms - term) - 1) as $float);
+                }
+                Lane(n.mul_add(LN_2 as $float, s * series))
+            }
+            #[inline(always)]
+            fn sin(self) -> Self {
+                Lane(self.0.sin())
+            }
+            #[inline(always)]
+            fn cos(self) -> Self {
+                Lane(self.0.cos())
+            }
+        }
+    };
+}
+
+use std::f64::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E};
+
+/// ln 2 in two parts; the first has so few bits that its multiples are exact.
+const LN_2_HIGH: f64 = 0.693359375;
+const LN_2_LOW: f64 = -2.1219444005469057e-4;
+
+const EXP_SERIES_F32: [f64; 6] =
+    [0.0013933649996309251, 0.008369155667697397, 0.041666464925285904, 0.1666650519575811, 0.5, 1.0];
+const EXP_SERIES_F64: [f64; 11] = [
+    2.5105217004720745e-08,
+    2.7626371065696354e-07,
+    2.7557255400206422e-06,
+    2.480150431378554e-05,
+    0.00019841269874820627,
+    0.001388888893251478,
+    0.008333333333326136,
+    0.041666666666573066,
+    0.1666666666666667,
+    0.5000000000000006,
+    1.0,
+];
+
+precision!(f32, u32, exp_series: EXP_SERIES_F32, ln_terms: 5);
+precision!(f64, u64, exp_series: EXP_SERIES_F64, ln_terms: 11);
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn within_a_few_roundings<T: Float>(reach: f64)
+    where
+        Lane<T>: Real,
+    {
+        for step in -2000..=2000 {
+            let x = T::narrow(reach * (f64::from(step) / 2000.0).powi(5));
+            let (lane, exact) = (Lane(x), x.widen());
+            let grown = T::narrow(exact.exp());
+            for (name, ours, expected) in [
+                ("exp", lane.exp(), exact.exp()),
+                ("exp_m1", lane.exp_m1(), exact.exp_m1()),
+                ("tanh", lane.tanh(), exact.tanh()),
+                ("ln", Lane(grown).ln(), grown.widen().ln()),
+                ("ln_1p", lane.abs().ln_1p(), exact.abs().ln_1p()),
+            ] {
+                let error = (ours.0.widen() - expected).abs();
+                assert!(error <= 8.0 * T::ROUNDING * expected.abs(), "{name}({exact}): {ours:?}, not {expected}");
+            }
+        }
+    }
+
+    #[test]
+    fn functions_match_the_standard_library() {
+        within_a_few_roundings::<f32>(86.0);
+        within_a_few_roundings::<f64>(707.0);
+    }
+
+    #[test]
+    fn exp_keeps_its_limits() {
+        assert_eq!(Lane(0.0f32).exp().0, 1.0);
+        assert_eq!(Lane(-1e30f32).exp().0, 0.0);
+        assert_eq!(Lane(f64::NEG_INFINITY).exp().0, 0.0);
+        assert_eq!(Lane(1e5f64).exp().0, f64::INFINITY);
+        assert!(Lane(f32::NAN).exp().0.is_nan());
+    }
+
+    #[test]
+    fn whole_powers() {
+        for exponent in 0..64 {
+            assert_eq!(Lane(-2.0f64).powi(exponent).0, (-2.0f64).powi(exponent as i32));
+        }
+    }
+}
