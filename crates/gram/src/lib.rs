@@ -1,1 +1,45 @@
-//! x
+//! Gram matrices, and products with them, for any kernel on dense, sparse or string data.
+//!
+//! ```
+//! use mercer_gram::{Compute, Gram};
+//! use mercer_kernels::rbf;
+//!
+//! let rows = [[0.0, 0.0], [1.0, 0.0], [0.0, 2.0]];
+//! let gram = Gram::new(&rbf(0.5), &rows, &Compute::default())?;
+//!
+//! let k = gram.matrix::<f64>()?;
+//! assert!((k[(0, 1)] - (-0.5f64).exp()).abs() < 1e-15);
+//!
+//! // K times a vector, without storing K.
+//! let product = gram.multiply(&[1.0, 0.0, 0.0])?;
+//! assert_eq!(product, k.row(0));
+//! # Ok::<(), mercer_gram::Error>(())
+//! ```
+//!
+//! - [`Gram`] is a kernel bound to training data, or a precomputed matrix.
+//! - [`Submatrix`] is some of its rows and columns with a cache, as the SVM solver needs them.
+//! - [`Operator`] multiplies by all of it again and again, as iterative methods do.
+//! - [`Basis`] and [`Expansion`] own some rows and evaluate new ones against them: prediction.
+//! - [`Diagnosis`] says whether a matrix is a valid Gram matrix.
+
+mod basis;
+mod compute;
+#[cfg(feature = "conformance")]
+pub mod conformance;
+mod diagnosis;
+mod engine;
+mod error;
+mod expansion;
+mod gram;
+mod operator;
+mod submatrix;
+
+pub use basis::Basis;
+pub use compute::{Compute, InstructionSet, Paths};
+pub use diagnosis::{Diagnosis, clip_to_psd};
+pub use engine::{Rounding, Scratch};
+pub use error::{Error, Result};
+pub use expansion::Expansion;
+pub use gram::Gram;
+pub use operator::Operator;
+pub use submatrix::Submatrix;

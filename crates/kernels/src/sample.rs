@@ -92,7 +92,8 @@ impl<'a> Sample<'a> {
         });
         let mut sparse: Vec<_> = sparse.into_iter().collect();
         sparse.sort_unstable_by_key(|entry| entry.0);
-        let dense = (0..origin.len()).map(|j| Stored { origin: origin[j], weight: total, sum: sums[j], squares: squares[j] });
+        let dense =
+            (0..origin.len()).map(|j| Stored { origin: origin[j], weight: total, sum: sums[j], squares: squares[j] });
         let finish = |stored: Stored| {
             let (shift, share) = (stored.sum / stored.weight, stored.weight / total);
             let (mean, variance) = (stored.origin + shift, (stored.squares / stored.weight - shift * shift).max(0.0));

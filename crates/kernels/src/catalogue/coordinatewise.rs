@@ -17,7 +17,8 @@ declare_kernel!(
     "exp(-gamma sum (x_k - z_k)^2 / (x_k + z_k)); non-negative input",
     // About 1 / the mean chi-squared distance between two rows.
     Param::auto("gamma", |sample| {
-        let typical = |column: crate::Moments| 2.0 * column.variance / (2.0 * column.mean + column.variance / column.mean);
+        let typical =
+            |column: crate::Moments| 2.0 * column.variance / (2.0 * column.mean + column.variance / column.mean);
         sample.total(|column| if column.mean > 0.0 { typical(column) } else { 0.0 }).recip()
     }),
 );

@@ -22,7 +22,9 @@ declare_kernel!("spectrum", "on strings: pairs of equal substrings of length k",
 impl Kernel for Spectrum {
     fn form(&self) -> Form {
         let k = self.k;
-        Form::text_features(move |text, features| features.extend(text.windows(k).map(|word| (feature_key(0, word), 1.0))))
+        Form::text_features(move |text, features| {
+            features.extend(text.windows(k).map(|word| (feature_key(0, word), 1.0)))
+        })
     }
 
     fn feature_map(&self, sample: &Sample<'_>) -> Result<AnyMap> {
@@ -51,7 +53,8 @@ impl Kernel for WeightedDegree {
         Form::text_features(move |text, features| {
             for length in 1..=degree {
                 let root = ((2 * (degree - length + 1)) as f64 / (degree * (degree + 1)) as f64).sqrt();
-                features.extend(text.windows(length).zip(0..).map(|(word, position)| (feature_key(position, word), root)));
+                features
+                    .extend(text.windows(length).zip(0..).map(|(word, position)| (feature_key(position, word), root)));
             }
         })
     }
@@ -129,7 +132,8 @@ impl Kernel for Mismatch {
     fn check(&self, sample: &Sample<'_>) -> Result<()> {
         let (found, given) = (sample.alphabet().len(), self.alphabet.get());
         if found as f64 > given {
-            let problem = format!("the strings use {found} letters but `alphabet` is {given}; raise it or leave it out");
+            let problem =
+                format!("the strings use {found} letters but `alphabet` is {given}; raise it or leave it out");
             return Err(Error::invalid("mismatch", problem));
         }
         Ok(())
@@ -173,8 +177,13 @@ impl Kernel for Subsequence {
                 table[..line].fill(1.0);
                 let mut sum = 0.0;
                 for letter in s {
-                    let matched = |other: &char, shorter: f64| if letter == other { decay * decay * shorter } else { 0.0 };
-                    sum += t.iter().zip(&table[(k - 1) * line..]).map(|(other, &shorter)| matched(other, shorter)).sum::<f64>();
+                    let matched =
+                        |other: &char, shorter: f64| if letter == other { decay * decay * shorter } else { 0.0 };
+                    sum += t
+                        .iter()
+                        .zip(&table[(k - 1) * line..])
+                        .map(|(other, &shorter)| matched(other, shorter))
+                        .sum::<f64>();
                     for p in (1..k).rev() {
                         let (shorter, current) = table[(p - 1) * line..].split_at_mut(line);
                         let mut running = 0.0;

@@ -186,9 +186,9 @@ impl<'a> Data<'a> {
     /// [`Data::select`] for a precomputed matrix, which keeps only the training rows' columns.
     pub fn select_for(&self, rows: &[usize], training: &[usize]) -> OwnedData {
         match *self {
-            Self::Precomputed(all) => OwnedData::Precomputed(Matrix::from_fn(rows.len(), training.len(), |i, j| {
-                all[(rows[i], training[j])]
-            })),
+            Self::Precomputed(all) => {
+                OwnedData::Precomputed(Matrix::from_fn(rows.len(), training.len(), |i, j| all[(rows[i], training[j])]))
+            }
             _ => self.select(rows),
         }
     }

@@ -199,9 +199,19 @@ pub struct Spare(Vec<RowBuf>);
 impl Spare {
     /// Lends a buffer, and the remaining ones, to `work`.
     pub fn with<R>(&mut self, work: impl FnOnce(&mut RowBuf, &mut Self) -> R) -> R {
-        let mut buffer = self.0.pop().unwrap_or_default();
+        let mut buffer = self.take();
         let result = work(&mut buffer, self);
-        self.0.push(buffer);
+        self.give(buffer);
         result
+    }
+
+    /// Takes a buffer out.
+    pub fn take(&mut self) -> RowBuf {
+        self.0.pop().unwrap_or_default()
+    }
+
+    /// Gives a buffer back.
+    pub fn give(&mut self, buffer: RowBuf) {
+        self.0.push(buffer);
     }
 }

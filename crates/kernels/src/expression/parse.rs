@@ -86,7 +86,9 @@ impl<'a> Parser<'a> {
             (1, 0) => combine("product", numbers),
             _ if !factor.is_finite() => return Err(self.fail("this product is too large")),
             (_, 0) => factor.into(),
-            _ => tree::node("scaled", [("factor".into(), factor.into()), ("kernel".into(), combine("product", kernels))]),
+            _ => {
+                tree::node("scaled", [("factor".into(), factor.into()), ("kernel".into(), combine("product", kernels))])
+            }
         })
     }
 
@@ -186,7 +188,9 @@ impl<'a> Parser<'a> {
                 let before = parser.rest;
                 let word = parser.name();
                 if ["nan", "inf", "auto", "scale"].contains(&word) {
-                    return Err(parser.fail(format!("`{name}` cannot be `{word}`; give a finite number or leave it out")));
+                    return Err(
+                        parser.fail(format!("`{name}` cannot be `{word}`; give a finite number or leave it out"))
+                    );
                 }
                 parser.rest = before;
                 args.push((name.into(), parser.sum()?));

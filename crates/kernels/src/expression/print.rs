@@ -38,8 +38,12 @@ fn printed(value: &Value) -> (String, Binding) {
     match (name, args["parts"].as_array().filter(|parts| parts.len() > 1)) {
         ("sum", Some(parts)) => join(parts, Binding::Sum, " + "),
         ("product", Some(parts)) => join(parts, Binding::Product, " * "),
-        ("scaled", _) => (format!("{} * {}", print(&args["factor"]), inside(&args["kernel"], Binding::Scaled)), Binding::Scaled),
-        ("power", _) => (format!("{}^{}", inside(&args["kernel"], Binding::Power), print(&args["exponent"])), Binding::Power),
+        ("scaled", _) => {
+            (format!("{} * {}", print(&args["factor"]), inside(&args["kernel"], Binding::Scaled)), Binding::Scaled)
+        }
+        ("power", _) => {
+            (format!("{}^{}", inside(&args["kernel"], Binding::Power), print(&args["exponent"])), Binding::Power)
+        }
         _ => (call(name, args), Binding::Atom),
     }
 }

@@ -114,7 +114,14 @@ where
     }
 
     fn sum_terms(&self, arch: Arch, x: &[T], width: usize, rows: &[usize], strips: &[T], out: &mut [T]) {
-        arch.dispatch(SumTerms { term: &self.0, x, width, rows, strips: strips.as_chunks().0, out: out.as_chunks_mut().0 });
+        arch.dispatch(SumTerms {
+            term: &self.0,
+            x,
+            width,
+            rows,
+            strips: strips.as_chunks().0,
+            out: out.as_chunks_mut().0,
+        });
     }
 }
 

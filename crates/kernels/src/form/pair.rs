@@ -52,7 +52,9 @@ impl Form {
             }
             Self::Sum(parts) => parts.iter().map(|part| part.pair(x, z, spare)).sum(),
             Self::Product(parts) => parts.iter().map(|part| part.pair(x, z, spare)).product(),
-            Self::After(inner, map) => map.with(x, spare, |x, spare| map.with(z, spare, |z, spare| inner.pair(x, z, spare))),
+            Self::After(inner, map) => {
+                map.with(x, spare, |x, spare| map.with(z, spare, |z, spare| inner.pair(x, z, spare)))
+            }
             Self::Needs(inner, _) | Self::Indefinite(inner) => inner.pair(x, z, spare),
         }
     }

@@ -139,7 +139,9 @@ impl FeatureMap for GaussianBasis {
     fn width(&self, input: Shape) -> Result<usize> {
         let width = input.width()?;
         match self.centers.iter().find(|center| center.len() != width) {
-            Some(center) => Err(Error::invalid("gaussian_basis", format!("a centre has {} values for {input}", center.len()))),
+            Some(center) => {
+                Err(Error::invalid("gaussian_basis", format!("a centre has {} values for {input}", center.len())))
+            }
             None => Ok(self.centers.len()),
         }
     }

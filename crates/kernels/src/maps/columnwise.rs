@@ -108,7 +108,9 @@ impl FeatureMap for Pick {
     fn width(&self, input: Shape) -> Result<usize> {
         let width = input.width()?;
         match self.indices.iter().find(|&&index| index >= width) {
-            Some(index) => Err(Error::invalid("columns", format!("no column {index} among {input}; they count from 0"))),
+            Some(index) => {
+                Err(Error::invalid("columns", format!("no column {index} among {input}; they count from 0")))
+            }
             None => Ok(self.indices.len()),
         }
     }

@@ -30,7 +30,8 @@ declare_map!("concat", "the parts side by side", PARTS);
 #[typetag::serde(name = "concat")]
 impl FeatureMap for Concat {
     fn width(&self, input: Shape) -> Result<usize> {
-        let (width, limit) = (self.parts.iter().map(|part| part.width(input)).sum::<Result<usize>>()?, SparseMatrix::MAX_WIDTH);
+        let (width, limit) =
+            (self.parts.iter().map(|part| part.width(input)).sum::<Result<usize>>()?, SparseMatrix::MAX_WIDTH);
         if width <= limit { Ok(width) } else { Err(Error::TooWide { width: width as f64, limit }) }
     }
 

@@ -9,7 +9,9 @@ use serde::{Deserialize, Serialize};
 use super::within_limit;
 use crate::form::{FeaturesFn, Measure, text_features};
 use crate::registry::{Domain, Kind};
-use crate::{AnyKernel, AnyMap, Error, FeatureMap, Form, Param, Result, Row, RowBuf, Sample, Shape, Spare, declare_map};
+use crate::{
+    AnyKernel, AnyMap, Error, FeatureMap, Form, Param, Result, Row, RowBuf, Sample, Shape, Spare, declare_map,
+};
 
 const K: Param = Param::required("k", Domain::Whole(1, 32));
 const LETTERS: Param = Param::required("letters", Domain::Text);
@@ -42,7 +44,9 @@ impl Vocabulary {
     }
 
     fn extract(&self) -> Option<&FeaturesFn> {
-        let find = || if let Form::Measure(Measure::TextFeatures(extract)) = self.kernel.form() { Some(extract) } else { None };
+        let find = || {
+            if let Form::Measure(Measure::TextFeatures(extract)) = self.kernel.form() { Some(extract) } else { None }
+        };
         self.extract.get_or_init(find).as_deref()
     }
 

@@ -34,9 +34,9 @@ pub fn unknown_parameter(owner: &str, name: &str, valid: &[&str]) -> Error {
 
 /// Checks a tree against the declarations, resolves aliases and fills in defaults.
 pub fn complete(node: &mut Value, kind: Kind) -> Result<()> {
-    conform(node, Domain::Part(kind), 0)?.then_some(()).ok_or_else(|| {
-        Error::invalid(&expression::print(node), format!("this is not a {}", kind.noun()))
-    })
+    conform(node, Domain::Part(kind), 0)?
+        .then_some(())
+        .ok_or_else(|| Error::invalid(&expression::print(node), format!("this is not a {}", kind.noun())))
 }
 
 /// Whether a value is in its domain, after giving numbers the type that their field has.
@@ -51,7 +51,10 @@ fn conform(value: &mut Value, domain: Domain, depth: usize) -> Result<bool> {
         Domain::Text => return Ok(value.is_string()),
         Domain::Whole(least, most) => {
             let whole = value.as_u64().or((number >= 0.0 && number.fract() == 0.0).then_some(number as u64));
-            return Ok(whole.filter(|whole| (least..=most).contains(whole)).map(|whole| *value = whole.into()).is_some());
+            return Ok(whole
+                .filter(|whole| (least..=most).contains(whole))
+                .map(|whole| *value = whole.into())
+                .is_some());
         }
         Domain::Real => number.is_finite(),
         Domain::Positive => number > 0.0,
@@ -169,7 +172,14 @@ struct Slot {
 }
 
 fn slots(root: &Value) -> Vec<Slot> {
-    fn walk(value: &Value, domain: Domain, name: String, pointer: String, seen: &mut Vec<&'static str>, slots: &mut Vec<Slot>) {
+    fn walk(
+        value: &Value,
+        domain: Domain,
+        name: String,
+        pointer: String,
+        seen: &mut Vec<&'static str>,
+        slots: &mut Vec<Slot>,
+    ) {
         match domain {
             Domain::Text | Domain::Part(Kind::Map) => {}
             Domain::List(item) => {
@@ -178,7 +188,9 @@ fn slots(root: &Value) -> Vec<Slot> {
                 }
             }
             Domain::Part(kind) => {
-                let Some((Ok(declaration), args)) = open(value).map(|(name, args)| (find(kind, name), args)) else { return };
+                let Some((Ok(declaration), args)) = open(value).map(|(name, args)| (find(kind, name), args)) else {
+                    return;
+                };
                 let tag = declaration.name;
                 seen.push(tag);
                 let owner = match seen.iter().filter(|&&other| other == tag).count() {
@@ -191,7 +203,14 @@ fn slots(root: &Value) -> Vec<Slot> {
                         let setting = Setting { name, domain: param.domain, value: None };
                         slots.push(Slot { setting, pointer: format!("{pointer}/{tag}/{of}"), convert: Some(convert) });
                     } else {
-                        walk(&args[param.name], param.domain, name, format!("{pointer}/{tag}/{}", param.name), seen, slots);
+                        walk(
+                            &args[param.name],
+                            param.domain,
+                            name,
+                            format!("{pointer}/{tag}/{}", param.name),
+                            seen,
+                            slots,
+                        );
                     }
                 }
             }

@@ -1,0 +1,251 @@
+//! Rows that a model keeps, with their kernel, ready to be evaluated against new rows.
+
+use std::ops::Range;
+
+use mercer_kernels::{AnyKernel, Data, Float, Matrix, OwnedData, Row, Shape, Spare};
+use serde::{Deserialize, Serialize};
+
+use crate::engine::{Block, Engine, PerPrecision, Plan, Rows};
+use crate::gram::SINGLE_ACCURACY;
+use crate::{Compute, Error, Result, Rounding};
+
+/// The functions k(·, c) for some centres c, such as support vectors or Nystroem landmarks.
+#[derive(Debug, Deserialize)]
+#[serde(try_from = "Centers")]
+pub struct Basis {
+    centers: Centers,
+    /// `None` for a precomputed matrix.
+    plan: Option<Plan>,
+    blocks: PerPrecision,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Centers {
+    Rows {
+        kernel: AnyKernel,
+        rows: OwnedData,
+    },
+    /// Queries are kernel values against `width` training rows, of which these are the centres.
+    Precomputed {
+        columns: Vec<usize>,
+        width: usize,
+    },
+}
+
+impl TryFrom<Centers> for Basis {
+    type Error = Error;
+    fn try_from(saved: Centers) -> Result<Self> {
+        match saved {
+            Centers::Rows { kernel, rows } => Self::new(kernel, rows),
+            Centers::Precomputed { columns, width } => Self::precomputed(columns, width),
+        }
+    }
+}
+
+impl Serialize for Basis {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.centers.serialize(serializer)
+    }
+}
+
+impl Clone for Basis {
+    fn clone(&self) -> Self {
+        Self { centers: self.centers.clone(), plan: self.plan.clone(), blocks: PerPrecision::default() }
+    }
+}
+
+/// The centres in blocks, and what is known of them for estimating rounding.
+#[derive(Debug)]
+pub(crate) struct Packed<T> {
+    pub blocks: Vec<Block<T>>,
+    pub radii: Vec<f64>,
+}
+
+impl Basis {
+    /// The basis of a kernel without automatic parameters at these rows. There may be none.
+    pub fn new(kernel: AnyKernel, rows: OwnedData) -> Result<Self> {
+        kernel.bound_form()?;
+        if matches!(rows, OwnedData::Precomputed(_)) || rows.view().shape() == Shape::Numbers(0) {
+            return Err(Error::Mismatch("centres must be rows of features or strings".into()));
+        }
+        rows.view().require_finite()?;
+        Self::with_paths(kernel, rows, &Compute::default())
+    }
+
+    pub(crate) fn with_paths(kernel: AnyKernel, rows: OwnedData, compute: &Compute) -> Result<Self> {
+        let plan = Some(Plan::new(kernel.form(), rows.view(), compute)?);
+        Ok(Self { centers: Centers::Rows { kernel, rows }, plan, blocks: PerPrecision::default() })
+    }
+
+    /// The basis that picks `columns` out of precomputed rows of `width` kernel values.
+    pub fn precomputed(columns: Vec<usize>, width: usize) -> Result<Self> {
+        if let Some(column) = columns.iter().find(|&&column| column >= width) {
+            return Err(Error::Mismatch(format!("centre {column} is not among the {width} training rows")));
+        }
+        Ok(Self { centers: Centers::Precomputed { columns, width }, plan: None, blocks: PerPrecision::default() })
+    }
+
+    /// The number of centres.
+    pub fn len(&self) -> usize {
+        match &self.centers {
+            Centers::Rows { rows, .. } => rows.view().len(),
+            Centers::Precomputed { columns, .. } => columns.len(),
+        }
+    }
+
+    /// Whether there are no centres.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// What a query row must be.
+    pub fn shape(&self) -> Shape {
+        match &self.centers {
+            Centers::Rows { rows, .. } => rows.view().shape(),
+            Centers::Precomputed { width, .. } => Shape::Numbers(*width),
+        }
+    }
+
+    /// The kernel; `None` for a precomputed matrix.
+    pub fn kernel(&self) -> Option<&AnyKernel> {
+        if let Centers::Rows { kernel, .. } = &self.centers { Some(kernel) } else { None }
+    }
+
+    /// The centres; `None` for a precomputed matrix.
+    pub fn rows(&self) -> Option<Data<'_>> {
+        if let Centers::Rows { rows, .. } = &self.centers { Some(rows.view()) } else { None }
+    }
+
+    /// For a precomputed matrix, the training rows that are the centres; otherwise none.
+    pub fn columns(&self) -> &[usize] {
+        if let Centers::Precomputed { columns, .. } = &self.centers { columns } else { &[] }
+    }
+
+    /// Roughly the multiply-adds that one kernel value takes.
+    pub fn cost(&self) -> f64 {
+        self.plan.as_ref().map_or(16.0, |plan| plan.cost)
+    }
+
+    pub(crate) fn plan(&self) -> Option<&Plan> {
+        self.plan.as_ref()
+    }
+
+    /// The centres in blocks, none of which spans two of `groups`.
+    pub(crate) fn pack<T: Float>(&self, groups: impl Iterator<Item = Range<usize>>) -> Packed<T> {
+        let (Some(plan), Some(data)) = (self.plan(), self.rows()) else {
+            return Packed { blocks: Vec::new(), radii: Vec::new() };
+        };
+        let rows = Rows::of(plan, data);
+        let blocks = groups.flat_map(|group| Block::all(plan, &rows, &group.collect::<Vec<_>>())).collect();
+        Packed { blocks, radii: rows.radii().collect() }
+    }
+
+    fn packed<T: Float>(&self) -> &Packed<T> {
+        self.blocks.get::<T, _>(|| self.pack::<T>(std::iter::once(0..self.len())))
+    }
+
+    /// An error unless `queries` are of the kind and width that the centres are.
+    pub fn accept(&self, queries: Data<'_>) -> Result<()> {
+        if self.plan.is_some() && matches!(queries, Data::Precomputed(_)) {
+            return Err(Error::Mismatch(
+                "the model was trained on features, so it cannot take a precomputed matrix".into(),
+            ));
+        }
+        Ok(self.shape().require(queries.shape())?)
+    }
+
+    /// An error unless query number `index` is finite and in the kernel's domain.
+    pub(crate) fn check(&self, index: usize, row: Row<'_>, spare: &mut Spare) -> Result<()> {
+        row.require_finite(index)?;
+        Ok(self.plan().map_or(Ok(()), |plan| plan.form.check_domain(index, row, spare))?)
+    }
+
+    /// Some queries, checked and converted.
+    pub(crate) fn load<T: Float>(&self, plan: &Plan, queries: Data<'_>, range: Range<usize>) -> Result<Rows<T>> {
+        let (mut rows, mut spare) = (Rows::default(), Spare::default());
+        rows.reserve(plan, range.len());
+        queries.try_each_row(range, |index, row| {
+            self.check(index, row, &mut spare).map(|()| rows.push(plan, row, &mut spare))
+        })?;
+        Ok(rows)
+    }
+
+    /// For each leaf, how far queries may lie from its origin while `suffices` holds of `f32`
+    /// entries; `None` if it fails even among the centres.
+    pub(crate) fn single_reach(&self, radii: &[f64], suffices: impl Fn(Rounding) -> bool) -> Option<Vec<f64>> {
+        let plan = self.plan()?;
+        let stretch = [1024.0, 4.0, 1.5, 1.0].into_iter().find(|&stretch| suffices(plan.rounding(radii, stretch)))?;
+        Some(radii.iter().map(|radius| radius * stretch).collect())
+    }
+
+    /// The kernel values of each query against each centre, within the memory budget.
+    pub fn cross<T: Float>(&self, queries: Data<'_>, compute: &Compute) -> Result<Matrix<T>> {
+        let (rows, columns) = (queries.len(), self.len());
+        let bytes = rows as f64 * columns as f64 * size_of::<T>() as f64;
+        compute.afford(bytes, || format!("a {rows} x {columns} kernel matrix"), "take the rows in batches")?;
+        let mut matrix = Matrix::zeros(rows, columns);
+        self.fill(queries, 0..rows, matrix.values_mut(), compute)?;
+        Ok(matrix)
+    }
+
+    /// Writes a line of kernel values for each query in `range`.
+    ///
+    /// # Panics
+    /// If `out` has not one value for each of those queries and each centre.
+    pub fn fill<T: Float>(
+        &self,
+        queries: Data<'_>,
+        range: Range<usize>,
+        out: &mut [T],
+        compute: &Compute,
+    ) -> Result<()> {
+        self.accept(queries)?;
+        let (len, arch) = (self.len(), compute.arch());
+        assert_eq!(out.len(), range.len() * len, "one value for each query and centre");
+        let single = (size_of::<T>() == 4 && !compute.paths.double_only).then(|| self.packed::<f32>());
+        let reach = single.and_then(|packed| {
+            let magnitude = self.plan()?.rounding(&packed.radii, 1.0).magnitude;
+            self.single_reach(&packed.radii, |rounding| rounding.error <= SINGLE_ACCURACY * magnitude)
+        });
+        let step = self.plan().map_or(64, |plan| plan.task_rows(len));
+        let work = self.cost() * out.len() as f64;
+        let filled =
+            compute.try_map(work, range.step_by(step).zip(out.chunks_mut((step * len).max(1))), |(first, out)| {
+                let range = first..first + out.len() / len;
+                let Some(plan) = self.plan() else {
+                    return queries.try_each_row(range, |index, row| {
+                        let line = out[(index - first) * len..].iter_mut();
+                        line.zip(self.columns()).for_each(|(value, &column)| *value = T::narrow(row.get(column)));
+                        Ok(row.require_finite(index)?)
+                    });
+                };
+                let all: Vec<usize> = (0..range.len()).collect();
+                let finite = match self.load_within(plan, queries, range.clone(), reach.as_deref())? {
+                    Some(rows) => Engine { plan, rows: &rows, arch }.copy(&all, &self.packed::<f32>().blocks, out, len),
+                    None => Engine { plan, rows: &self.load(plan, queries, range)?, arch }.copy(
+                        &all,
+                        &self.packed::<f64>().blocks,
+                        out,
+                        len,
+                    ),
+                };
+                if finite { Ok(()) } else { Err(Error::Overflow) }
+            });
+        filled.map(drop)
+    }
+
+    /// Some queries in `f32`, if there is a `reach` and they lie within it.
+    pub(crate) fn load_within(
+        &self,
+        plan: &Plan,
+        queries: Data<'_>,
+        range: Range<usize>,
+        reach: Option<&[f64]>,
+    ) -> Result<Option<Rows<f32>>> {
+        let Some(reach) = reach else { return Ok(None) };
+        let rows = self.load(plan, queries, range)?;
+        let is_within = rows.radii().zip(reach).all(|(radius, &reach)| radius <= reach);
+        Ok(is_within.then_some(rows))
+    }
+}

@@ -1,0 +1,33 @@
+//! The tile engine: everything else in the crate is a loop around [`Plan::tile`].
+//!
+//! A tile is the kernel values of some *rows* against one [`Block`] of *columns*. The two sides
+//! are stored differently:
+//!
+//! - [`Rows`] are converted once and then addressed by index, so any subset costs nothing.
+//! - A [`Block`] is a copy of a few hundred rows, laid out so that they fill vector lanes. It is
+//!   the side that is small or reused: the variables that moved, or the support vectors.
+
+mod block;
+mod dense;
+mod plan;
+mod rounding;
+mod rows;
+mod scratch;
+mod sparse;
+mod tile;
+
+pub(crate) use block::Block;
+pub(crate) use plan::Plan;
+pub use rounding::Rounding;
+pub(crate) use rows::Rows;
+pub use scratch::Scratch;
+pub(crate) use scratch::{Buffers, PerPrecision};
+pub(crate) use tile::{Engine, add_dots};
+
+use mercer_kernels::Float;
+
+/// An expanded distance such as |x|² + |z|² - 2 x · z is recomputed directly when it is below
+/// this share of |x|² + |z|², since by then most of its digits have cancelled.
+fn cancellation<T: Float>() -> f64 {
+    if size_of::<T>() == 4 { 1.0 / 64.0 } else { 1.0 / 4096.0 }
+}

@@ -1,0 +1,208 @@
+//! A kernel's form, fitted to the storage and the range of some data.
+
+use std::sync::Arc;
+
+use mercer_kernels::form::{Compiled, Measure, STRIP};
+use mercer_kernels::{AnyMap, Data, Float, Form, Row, RowBuf, Shape, Spare};
+
+use crate::{Compute, Result};
+
+/// Past this width faer's matrix product beats summing terms in registers.
+const GEMM_WIDTH: usize = 64;
+
+/// How one leaf stores its rows.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) enum Layout {
+    /// Dense, with terms summed in registers.
+    Strips,
+    /// Dense, with dot products by faer.
+    Gemm,
+    /// Keys and values, with an inverted index on the column side.
+    Sparse,
+    /// The characters of strings.
+    Letters,
+}
+
+/// A measure, and the rows as it sees them.
+#[derive(Clone)]
+pub(super) struct Leaf {
+    pub measure: Measure,
+    pub maps: Vec<AnyMap>,
+    pub layout: Layout,
+    pub width: usize,
+    /// What is subtracted from dense rows, for `f32` and for `f64`. Distances do not change.
+    origins: [Vec<f64>; 2],
+}
+
+/// The form's tree, with indices into the leaves and into the ratios' sizes.
+#[derive(Clone)]
+pub(super) enum Node {
+    Constant(f64),
+    Leaf(usize),
+    Mapped(Box<Node>, Arc<dyn Compiled>),
+    Relative(Box<Node>, usize),
+    Sum(Vec<Node>),
+    Product(Vec<Node>),
+}
+
+/// What is needed to compute a row's size under a ratio.
+#[derive(Clone)]
+pub(super) struct Sizer {
+    pub maps: Vec<AnyMap>,
+    pub inner: Form,
+    pub ratio: Arc<dyn Compiled>,
+}
+
+/// How a kernel's tiles are computed on one data set, and on queries against it.
+#[derive(Clone)]
+pub(crate) struct Plan {
+    pub form: Form,
+    pub(super) root: Node,
+    pub(super) leaves: Vec<Leaf>,
+    pub(super) sizers: Vec<Sizer>,
+    /// Roughly the multiply-adds that one entry takes.
+    pub cost: f64,
+    /// Whether some leaf goes through faer, and whether some leaf is sparse.
+    gemm: bool,
+    sparse: bool,
+}
+
+impl std::fmt::Debug for Plan {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_list().entries(self.leaves.iter().map(|leaf| leaf.layout)).finish()
+    }
+}
+
+impl Plan {
+    /// The plan for finite `data`, which are checked against the kernel's domain.
+    pub fn new(form: Form, data: Data<'_>, compute: &Compute) -> Result<Self> {
+        form.accept(data.shape())?;
+        let mut spare = Spare::default();
+        data.try_each_row(0..data.len(), |index, row| form.check_domain(index, row, &mut spare))?;
+        let (root, leaves, sizers) = (Node::Constant(0.0), Vec::new(), Vec::new());
+        let mut plan = Self { form: form.clone(), root, leaves, sizers, cost: 4.0, gemm: false, sparse: false };
+        plan.root = plan.node(&form, &[], data, compute)?;
+        Ok(plan)
+    }
+
+    fn node(&mut self, form: &Form, maps: &[AnyMap], data: Data<'_>, compute: &Compute) -> Result<Node> {
+        let mut parts =
+            |parts: &[Form]| parts.iter().map(|part| self.node(part, maps, data, compute)).collect::<Result<_>>();
+        Ok(match form {
+            Form::Constant(value) => Node::Constant(*value),
+            Form::Sum(forms) => Node::Sum(parts(forms)?),
+            Form::Product(forms) => Node::Product(parts(forms)?),
+            Form::Needs(inner, _) | Form::Indefinite(inner) => self.node(inner, maps, data, compute)?,
+            Form::After(inner, map) => self.node(inner, &[maps, std::slice::from_ref(map)].concat(), data, compute)?,
+            Form::Mapped(inner, formula) => {
+                self.cost += 12.0;
+                Node::Mapped(Box::new(self.node(inner, maps, data, compute)?), formula.clone())
+            }
+            Form::Relative(inner, ratio) => {
+                let node = self.node(inner, maps, data, compute)?;
+                self.sizers.push(Sizer { maps: maps.to_vec(), inner: (**inner).clone(), ratio: ratio.clone() });
+                Node::Relative(Box::new(node), self.sizers.len() - 1)
+            }
+            Form::Measure(measure) => {
+                let (leaf, cost) = Leaf::new(measure, maps, data, compute)?;
+                self.cost += cost;
+                self.gemm |= leaf.layout == Layout::Gemm;
+                self.sparse |= leaf.layout == Layout::Sparse;
+                self.leaves.push(leaf);
+                Node::Leaf(self.leaves.len() - 1)
+            }
+        })
+    }
+
+    /// Whether k(x, z) and k(z, x) come out the same to the last bit.
+    pub fn is_exactly_symmetric(&self) -> bool {
+        let is_plain = |leaf: &Leaf| leaf.layout == Layout::Strips && !matches!(leaf.measure, Measure::Terms(_));
+        self.sizers.is_empty() && self.leaves.iter().all(is_plain)
+    }
+
+    /// The most columns in a block. A sparse row looks up each of its keys once a block.
+    pub fn block_len(&self) -> usize {
+        if self.sparse { 32 * STRIP } else { 8 * STRIP }
+    }
+
+    /// The rows in a tile: few enough to stay in the first cache, unless faer needs many.
+    pub fn tile_rows<T>(&self) -> usize {
+        if self.gemm { 256 } else { (16384 / (self.block_len() * size_of::<T>())).max(4) }
+    }
+
+    /// The rows in one parallel task against `columns` columns. It follows from the problem
+    /// alone, so results do not depend on the number of threads.
+    pub fn task_rows(&self, columns: usize) -> usize {
+        if self.gemm {
+            256
+        } else {
+            ((2e6 / (self.cost * columns as f64)) as usize).clamp(16, 1024).next_multiple_of(16)
+        }
+    }
+}
+
+impl Leaf {
+    /// The leaf and the cost of one of its entries.
+    fn new(measure: &Measure, maps: &[AnyMap], data: Data<'_>, compute: &Compute) -> Result<(Self, f64)> {
+        let (mut buffer, mut spare) = (RowBuf::default(), Spare::default());
+        let shape = maps.iter().try_fold(data.shape(), |shape, map| map.width(shape).map(Shape::Numbers))?;
+        let width = shape.width().unwrap_or(0);
+        let (mut sparse, mut stored) = (false, 0.0);
+        let sampled = data.len().min(8);
+        for index in (0..sampled).map(|step| step * data.len() / sampled) {
+            AnyMap::through(maps, data.row(index, &mut buffer), &mut spare, &mut |row, _| {
+                sparse = row.is_sparse();
+                stored += (row.values().len() + row.text().len()) as f64 / sampled as f64;
+            });
+        }
+        let by_gemm = compute.paths.gemm.unwrap_or(width > GEMM_WIDTH);
+        let (layout, cost) = match measure {
+            Measure::Text(_) => (Layout::Letters, 64.0 + 32.0 * stored * stored),
+            Measure::Rows(_) => (Layout::Sparse, 256.0 + 32.0 * width as f64),
+            _ if sparse || shape == Shape::Text => (Layout::Sparse, 96.0 + 2.0 * stored),
+            Measure::Dot | Measure::SquaredDistance if by_gemm => (Layout::Gemm, stored),
+            Measure::Terms(_) => (Layout::Strips, 8.0 * stored),
+            _ => (Layout::Strips, stored),
+        };
+        let mut leaf =
+            Self { measure: measure.clone(), maps: maps.to_vec(), layout, width, origins: Default::default() };
+        if !sparse && width > 2 * data.shape().width().unwrap_or(0) {
+            let what = || format!("a feature map of {width} columns on {} rows", data.len());
+            compute.afford(8.0 * width as f64 * data.len() as f64, what, "use a narrower map")?;
+        }
+        if leaf.is_dense() && leaf.is_distance() {
+            leaf.origins = origins(&leaf, data);
+        }
+        Ok((leaf, cost))
+    }
+
+    pub fn is_dense(&self) -> bool {
+        matches!(self.layout, Layout::Strips | Layout::Gemm)
+    }
+
+    pub fn is_distance(&self) -> bool {
+        matches!(self.measure, Measure::SquaredDistance | Measure::L1Distance)
+    }
+
+    pub fn origin<T: Float>(&self) -> &[f64] {
+        &self.origins[size_of::<T>() / 8]
+    }
+}
+
+/// For `f32`, the mean, which keeps the most digits of typical rows. For `f64`, the point of each
+/// column's range that is nearest to zero, which removes an offset and costs no row a digit.
+fn origins(leaf: &Leaf, data: Data<'_>) -> [Vec<f64>; 2] {
+    let width = leaf.width;
+    let (mut mean, mut low, mut high) = (vec![0.0; width], vec![f64::MAX; width], vec![f64::MIN; width]);
+    let (mut buffer, mut spare, share) = (RowBuf::default(), Spare::default(), 1.0 / data.len() as f64);
+    let mut add = |row: Row<'_>, _: &mut Spare| {
+        for (((&value, mean), low), high) in row.values().iter().zip(&mut mean).zip(&mut low).zip(&mut high) {
+            *mean += value * share;
+            *low = if value < *low { value } else { *low };
+            *high = if value > *high { value } else { *high };
+        }
+    };
+    (0..data.len()).for_each(|index| AnyMap::through(&leaf.maps, data.row(index, &mut buffer), &mut spare, &mut add));
+    let nearest = low.iter().zip(&high).map(|(&low, &high)| if low <= high { 0f64.clamp(low, high) } else { 0.0 });
+    [mean, nearest.collect()]
+}

@@ -1,0 +1,189 @@
+//! Rows converted to what each leaf of a plan needs.
+
+use std::ops::Range;
+
+use mercer_kernels::data::zeroed;
+use mercer_kernels::form::{Measure, measure_loops, text_features};
+use mercer_kernels::{AnyMap, Data, Float, Row, RowBuf, Spare};
+
+use super::plan::{Layout, Leaf, Plan};
+
+/// The row side of tiles.
+#[derive(Debug, Default)]
+pub(crate) struct Rows<T> {
+    pub(super) stores: Vec<Store<T>>,
+    /// For each ratio in the plan, each row's size.
+    pub(super) sizes: Vec<Vec<T>>,
+    features: Vec<(u64, f64)>,
+}
+
+/// The rows as one leaf sees them. Its layout says which fields are in use.
+#[derive(Debug, Default)]
+pub(super) struct Store<T> {
+    pub values: Vec<T>,
+    pub keys: Vec<u64>,
+    pub letters: Vec<char>,
+    /// Where each row ends in `values` or `letters`, unless rows are dense.
+    ends: Vec<usize>,
+    /// Each row's measure against the zero row, less that of the zero row with itself.
+    pub solos: Vec<T>,
+    /// The largest squared norm of a row.
+    pub reach: f64,
+}
+
+impl<T: Float> Rows<T> {
+    /// All of `data`, which have been checked.
+    pub fn of(plan: &Plan, data: Data<'_>) -> Self {
+        let mut rows = Self::default();
+        rows.reserve(plan, data.len());
+        let (mut buffer, mut spare) = (RowBuf::default(), Spare::default());
+        (0..data.len()).for_each(|index| rows.push(plan, data.row(index, &mut buffer), &mut spare));
+        rows
+    }
+
+    /// Forgets the rows and makes room for `count` new ones.
+    pub fn reserve(&mut self, plan: &Plan, count: usize) {
+        self.clear(plan);
+        for (store, leaf) in self.stores.iter_mut().zip(&plan.leaves).filter(|(_, leaf)| leaf.is_dense()) {
+            store.values = zeroed(count * leaf.width);
+            store.values.clear();
+            store.solos.reserve(count);
+        }
+    }
+
+    /// Forgets the rows but keeps their memory.
+    pub fn clear(&mut self, plan: &Plan) {
+        self.stores.resize_with(self.stores.len().max(plan.leaves.len()), Store::default);
+        self.sizes.resize_with(self.sizes.len().max(plan.sizers.len()), Vec::new);
+        self.stores.iter_mut().for_each(Store::clear);
+        self.sizes.iter_mut().for_each(Vec::clear);
+    }
+
+    /// Appends a row of the plan's shape, dense or sparse whatever the plan was made for.
+    pub fn push(&mut self, plan: &Plan, row: Row<'_>, spare: &mut Spare) {
+        for (store, leaf) in self.stores.iter_mut().zip(&plan.leaves) {
+            AnyMap::through(&leaf.maps, row, spare, &mut |row, spare| store.push(leaf, row, &mut self.features, spare));
+        }
+        for (sizes, sizer) in self.sizes.iter_mut().zip(&plan.sizers) {
+            AnyMap::through(&sizer.maps, row, spare, &mut |row, spare| {
+                sizes.push(T::narrow(T::loops(&*sizer.ratio).size(sizer.inner.pair(row, row, spare))));
+            });
+        }
+    }
+
+    /// For each leaf, the largest norm of a row.
+    pub fn radii(&self) -> impl Iterator<Item = f64> {
+        self.stores.iter().map(|store| store.reach.sqrt())
+    }
+}
+
+/// The sum of `term` over two dense rows, in several running sums so that it vectorises.
+#[inline(always)]
+pub(super) fn sum_over<T: Float>(x: &[T], z: &[T], term: impl Fn(f64, f64) -> f64) -> f64 {
+    let ((x_chunks, x_rest), (z_chunks, z_rest)) = (x.as_chunks::<8>(), z.as_chunks::<8>());
+    let mut sums = [0.0; 8];
+    for (x, z) in x_chunks.iter().zip(z_chunks) {
+        for lane in 0..8 {
+            sums[lane] += term(x[lane].widen(), z[lane].widen());
+        }
+    }
+    x_rest.iter().zip(z_rest).fold(sums.iter().sum(), |sum, (x, z)| sum + term(x.widen(), z.widen()))
+}
+
+impl<T: Float> Store<T> {
+    fn clear(&mut self) {
+        self.values.clear();
+        self.keys.clear();
+        self.letters.clear();
+        self.ends.clear();
+        self.solos.clear();
+        self.reach = 0.0;
+    }
+
+    fn push(&mut self, leaf: &Leaf, row: Row<'_>, features: &mut Vec<(u64, f64)>, spare: &mut Spare) {
+        let start = self.values.len();
+        match (leaf.layout, &leaf.measure) {
+            (Layout::Strips | Layout::Gemm, _) => {
+                spare.with(|buffer, _| match (row.dense(buffer), leaf.origin::<T>()) {
+                    (values, []) => self.values.extend(values.iter().map(|&value| T::narrow(value))),
+                    (values, origin) => {
+                        self.values.extend(values.iter().zip(origin).map(|(value, origin)| T::narrow(value - origin)))
+                    }
+                })
+            }
+            (Layout::Letters, _) => {
+                self.letters.extend(row.text().chars());
+                self.ends.push(self.letters.len());
+            }
+            (Layout::Sparse, Measure::TextFeatures(extract)) => {
+                self.letters.clear();
+                self.letters.extend(row.text().chars());
+                text_features(&**extract, &self.letters, features);
+                self.push_entries(features.iter().copied());
+            }
+            (Layout::Sparse, _) => self.push_entries(row.entries().map(|(column, value)| (column as u64, value))),
+        }
+        let values = &self.values[start..];
+        let squared_norm = sum_over(values, values, |x, z| x * z);
+        // A row that is not all zeros must not look so, even if it vanished in this precision.
+        let vanished = squared_norm == 0.0
+            && row
+                .values()
+                .iter()
+                .zip(leaf.origin::<T>().iter().chain(std::iter::repeat(&0.0)))
+                .any(|(value, origin)| value != origin);
+        self.reach = self.reach.max(if vanished { f64::MIN_POSITIVE } else { squared_norm });
+        self.solos.push(T::narrow(match (&leaf.measure, measure_loops(&leaf.measure)) {
+            (Measure::SquaredDistance, _) => squared_norm,
+            (Measure::L1Distance | Measure::Terms(_), Some(loops)) if leaf.layout == Layout::Sparse => {
+                let term = |x| T::loops(loops).term(x, T::ZERO).widen();
+                values.iter().map(|&value| term(value) - term(T::ZERO)).sum()
+            }
+            _ => 0.0,
+        }));
+    }
+
+    fn push_entries(&mut self, entries: impl Iterator<Item = (u64, f64)>) {
+        for (key, value) in entries.filter(|entry| entry.1 != 0.0) {
+            self.keys.push(key);
+            self.values.push(T::narrow(value));
+        }
+        self.ends.push(self.values.len());
+    }
+
+    /// Where a sparse row or a string lies.
+    pub fn span(&self, row: usize) -> Range<usize> {
+        row.checked_sub(1).map_or(0, |before| self.ends[before])..self.ends[row]
+    }
+
+    /// A sparse row's keys and values.
+    pub fn entries(&self, row: usize) -> impl Iterator<Item = (u64, T)> {
+        self.keys[self.span(row)].iter().copied().zip(self.values[self.span(row)].iter().copied())
+    }
+
+    /// A dense row.
+    pub fn dense(&self, row: usize, width: usize) -> &[T] {
+        &self.values[row * width..][..width]
+    }
+
+    /// A copy of some rows.
+    pub fn gather(&self, leaf: &Leaf, rows: &[usize]) -> Self {
+        let mut copy = Self { solos: rows.iter().map(|&row| self.solos[row]).collect(), ..Self::default() };
+        copy.values.reserve(if leaf.is_dense() { rows.len() * leaf.width } else { 0 });
+        for &row in rows {
+            match leaf.layout {
+                Layout::Strips | Layout::Gemm => copy.values.extend_from_slice(self.dense(row, leaf.width)),
+                Layout::Sparse => {
+                    copy.keys.extend_from_slice(&self.keys[self.span(row)]);
+                    copy.values.extend_from_slice(&self.values[self.span(row)]);
+                    copy.ends.push(copy.values.len());
+                }
+                Layout::Letters => {
+                    copy.letters.extend_from_slice(&self.letters[self.span(row)]);
+                    copy.ends.push(copy.letters.len());
+                }
+            }
+        }
+        copy
+    }
+}

@@ -1,0 +1,130 @@
+//! Measures on sparse rows, through an inverted index of the columns.
+//!
+//! For any term t, a pair's sum is that of two zero rows, plus each row's own share against
+//! zero, plus t(x, z) - t(x, 0) - t(0, z) + t(0, 0) for each key that both rows have. So the
+//! work grows with the keys that rows share, and never with the width.
+
+use foldhash::{HashMap, HashMapExt};
+use mercer_kernels::Float;
+use mercer_kernels::form::{Loops, Measure, merge_entries};
+use pulp::Arch;
+
+use super::Buffers;
+use super::dense::expand;
+use super::plan::Leaf;
+use super::rows::Store;
+
+/// A key in at least one column of this many is stored for all of them, and then vectorises.
+const DENSE_SHARE: usize = 12;
+
+/// For each key, the columns that have it and their values.
+#[derive(Debug)]
+pub struct Index<T> {
+    postings: HashMap<u64, u32>,
+    /// Where each posting starts in `lanes` and `values`. One as long as the block is dense.
+    starts: Vec<usize>,
+    lanes: Vec<u16>,
+    values: Vec<T>,
+}
+
+impl<T: Float> Index<T> {
+    pub fn new(columns: &Store<T>, len: usize) -> Self {
+        let mut postings = HashMap::with_capacity(columns.keys.len() / 2);
+        let mut counts: Vec<usize> = Vec::new();
+        let mut number = |&key: &u64| {
+            let posting = *postings.entry(key).or_insert(counts.len() as u32) as usize;
+            counts.resize(counts.len().max(posting + 1), 0);
+            counts[posting] += 1;
+            posting
+        };
+        let numbered: Vec<usize> = columns.keys.iter().map(&mut number).collect();
+        let mut starts = vec![0];
+        for count in counts {
+            starts.push(starts[starts.len() - 1] + if count >= 8 && count * DENSE_SHARE >= len { len } else { count });
+        }
+        let total = starts[starts.len() - 1];
+        let (mut lanes, mut values, mut next) = (vec![0; total], vec![T::ZERO; total], starts.clone());
+        for column in 0..len {
+            for entry in columns.span(column) {
+                let posting = numbered[entry];
+                let is_dense = starts[posting + 1] - starts[posting] == len;
+                let place = if is_dense { starts[posting] + column } else { next[posting] };
+                (lanes[place], values[place]) = (column as u16, columns.values[entry]);
+                next[posting] += 1;
+            }
+        }
+        Self { postings, starts, lanes, values }
+    }
+
+    #[inline(always)]
+    fn posting(&self, key: u64) -> Option<(&[u16], &[T])> {
+        let posting = *self.postings.get(&key)? as usize;
+        let span = self.starts[posting]..self.starts[posting + 1];
+        Some((&self.lanes[span.clone()], &self.values[span]))
+    }
+}
+
+/// `line[lane] += factor * value` over a posting.
+#[inline(always)]
+fn scatter<T: Float>(line: &mut [T], factor: T, lanes: &[u16], values: &[T]) {
+    if values.len() == line.len() {
+        line.iter_mut().zip(values).for_each(|(sum, &value)| *sum += factor * value);
+    } else {
+        lanes.iter().zip(values).for_each(|(&lane, &value)| line[usize::from(lane)] += factor * value);
+    }
+}
+
+/// One leaf's measure of `rows` against indexed columns.
+pub fn measure<T: Float>(
+    (leaf, loops): (&Leaf, &dyn Loops<T>),
+    arch: Arch,
+    (x, rows): (&Store<T>, &[usize]),
+    (z, index): (&Store<T>, &Index<T>),
+    out: &mut [T],
+    buffers: &mut Buffers,
+) {
+    let (len, stride) = (z.solos.len(), out.len() / rows.len());
+    let by_products = !matches!(leaf.measure, Measure::L1Distance | Measure::Terms(_));
+    let zeros = loops.term(T::ZERO, T::ZERO);
+    out.fill(T::ZERO);
+    buffers.with(2 * len, |terms: &mut [T], _| {
+        arch.dispatch(
+            #[inline(always)]
+            || {
+                for (line, &row) in out.chunks_mut(stride).zip(rows) {
+                    let line = &mut line[..len];
+                    // The line gathers -1/2 of each shared key's correction: for products, x z.
+                    for (key, value) in x.entries(row) {
+                        let Some((lanes, values)) = index.posting(key) else { continue };
+                        if by_products {
+                            scatter(line, value, lanes, values);
+                            continue;
+                        }
+                        let (both, alone) = terms[..2 * values.len()].split_at_mut(values.len());
+                        loops.terms(arch, value, values, both);
+                        loops.terms(arch, T::ZERO, values, alone);
+                        let own = loops.term(value, T::ZERO);
+                        both.iter_mut().zip(&*alone).for_each(|(both, &alone)| *both = (*both - own) - (alone - zeros));
+                        scatter(line, T::narrow(-0.5), lanes, both);
+                    }
+                    if let Measure::Dot | Measure::TextFeatures(_) = leaf.measure {
+                        continue;
+                    }
+                    let exact = |column| {
+                        merge_entries(x.entries(row), z.entries(column))
+                            .map(|(x, z)| (loops.term(x, z) - zeros).widen())
+                            .sum()
+                    };
+                    if zeros == T::ZERO {
+                        expand(line, x.solos[row], &z.solos, exact);
+                    } else {
+                        let base = T::narrow(leaf.width as f64) * zeros + x.solos[row];
+                        line.iter_mut()
+                            .zip(&z.solos)
+                            .for_each(|(value, &solo)| *value = base + solo - (*value + *value));
+                    }
+                }
+            },
+        );
+    });
+}

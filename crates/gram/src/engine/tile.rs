@@ -1,0 +1,177 @@
+//! Evaluates a plan's tree on one tile.
+
+use mercer_kernels::Float;
+use mercer_kernels::form::{Measure, STRIP, measure_loops};
+use pulp::Arch;
+
+use super::block::{Block, Part};
+use super::plan::{Node, Plan};
+use super::rows::{Rows, Store};
+use super::{Buffers, dense, sparse};
+
+/// A plan with its rows and an instruction set: all that a tile needs beside its columns.
+#[derive(Clone, Copy)]
+pub(crate) struct Engine<'a, T> {
+    pub plan: &'a Plan,
+    pub rows: &'a Rows<T>,
+    pub arch: Arch,
+}
+
+impl<T: Float> Engine<'_, T> {
+    /// Fills `out` with a line of [`Block::stride`] values for each of `rows`.
+    pub fn fill(self, rows: &[usize], block: &Block<T>, out: &mut [T], buffers: &mut Buffers) {
+        let step = self.plan.tile_rows::<T>();
+        for (rows, out) in rows.chunks(step).zip(out.chunks_mut(step * block.stride())) {
+            self.node(&self.plan.root, rows, block, &mut out[..rows.len() * block.stride()], buffers);
+        }
+    }
+
+    /// Computes `rows` against `block` a tile at a time, and hands each to `consume` while it is
+    /// in cache, with the place in `rows` of its first line.
+    pub fn each_tile(
+        self,
+        rows: &[usize],
+        block: &Block<T>,
+        buffers: &mut Buffers,
+        consume: &mut dyn FnMut(usize, &[T], &mut Buffers),
+    ) {
+        let step = self.plan.tile_rows::<T>();
+        buffers.with(step.min(rows.len()) * block.stride(), |tile, buffers| {
+            for (first, rows) in (0..).step_by(step).zip(rows.chunks(step)) {
+                let tile = &mut tile[..rows.len() * block.stride()];
+                self.node(&self.plan.root, rows, block, tile, buffers);
+                consume(first, tile, buffers);
+            }
+        });
+    }
+
+    /// Copies `rows` against consecutive `blocks` into lines of `stride` values, in any precision.
+    /// Returns whether every value is finite.
+    pub fn copy<U: Float>(self, rows: &[usize], blocks: &[Block<T>], out: &mut [U], stride: usize) -> bool {
+        let (mut finite, mut offset) = (true, 0);
+        Buffers::local(|buffers| {
+            for block in blocks {
+                self.each_tile(rows, block, buffers, &mut |first, tile, _| {
+                    finite &= copy_lines(self.arch, tile, block, &mut out[first * stride + offset..], stride);
+                });
+                offset += block.len;
+            }
+        });
+        finite
+    }
+
+    fn node(self, node: &Node, rows: &[usize], block: &Block<T>, out: &mut [T], buffers: &mut Buffers) {
+        match node {
+            Node::Constant(value) => out.fill(T::narrow(*value)),
+            Node::Leaf(leaf) => self.leaf(*leaf, rows, block, out, buffers),
+            Node::Mapped(inner, formula) => {
+                self.node(inner, rows, block, out, buffers);
+                T::loops(&**formula).map(self.arch, out);
+            }
+            Node::Relative(inner, sizer) => {
+                self.node(inner, rows, block, out, buffers);
+                let ratio = T::loops(&*self.plan.sizers[*sizer].ratio);
+                for (line, &row) in out.chunks_mut(block.stride()).zip(rows) {
+                    ratio.relate(self.arch, line, self.rows.sizes[*sizer][row], &block.sizes[*sizer]);
+                }
+            }
+            Node::Sum(parts) | Node::Product(parts) => {
+                self.node(&parts[0], rows, block, out, buffers);
+                for part in &parts[1..] {
+                    buffers.with(out.len(), |next: &mut [T], buffers| {
+                        self.node(part, rows, block, next, buffers);
+                        let pairs = out.iter_mut().zip(&*next);
+                        self.arch.dispatch(
+                            #[inline(always)]
+                            || match node {
+                                Node::Sum(_) => pairs.for_each(|(value, &next)| *value += next),
+                                _ => pairs.for_each(|(value, &next)| *value = *value * next),
+                            },
+                        );
+                    });
+                }
+            }
+        }
+    }
+
+    fn leaf(self, index: usize, rows: &[usize], block: &Block<T>, out: &mut [T], buffers: &mut Buffers) {
+        let (leaf, x) = (&self.plan.leaves[index], &self.rows.stores[index]);
+        match (&block.parts[index], measure_loops(&leaf.measure).map(T::loops), &leaf.measure) {
+            (Part::Strips(strips), Some(loops), _) => {
+                loops.sum_terms(self.arch, &x.values, leaf.width, rows, strips, out)
+            }
+            (Part::Indexed(z, index), Some(loops), _) => {
+                sparse::measure((leaf, loops), self.arch, (x, rows), (z, index), out, buffers)
+            }
+            (Part::Copied(z), _, Measure::Text(function)) => {
+                by_pairs(rows, block, out, |row, column| function(&x.letters[x.span(row)], &z.letters[z.span(column)]));
+            }
+            (Part::Copied(z), _, Measure::Rows(function)) => buffers.with(2 * leaf.width, |pair: &mut [f64], _| {
+                pair.fill(0.0);
+                let (x_dense, z_dense) = pair.split_at_mut(leaf.width);
+                let mut write = |row, column, keep: f64| {
+                    let spread = |store: &Store<T>, row, dense: &mut [f64]| {
+                        store.entries(row).for_each(|(key, value)| dense[key as usize] = keep * value.widen() + 0.0);
+                    };
+                    spread(x, row, x_dense);
+                    spread(z, column, z_dense);
+                    if keep > 0.0 { function(x_dense, z_dense) } else { 0.0 }
+                };
+                // Writing a pair and then clearing it touches only the stored values.
+                by_pairs(rows, block, out, |row, column| write(row, column, 1.0) + write(row, column, 0.0));
+            }),
+            (Part::Copied(z), ..) => dense::by_gemm(leaf, self.arch, (x, rows), z, out, buffers),
+            (_, None, _) => unreachable!("strips and indices are built only for sums of terms"),
+        }
+    }
+}
+
+fn by_pairs<T: Float>(rows: &[usize], block: &Block<T>, out: &mut [T], mut value: impl FnMut(usize, usize) -> f64) {
+    for (line, &row) in out.chunks_mut(block.stride()).zip(rows) {
+        for (column, entry) in line.iter_mut().enumerate() {
+            *entry = if column < block.len { T::narrow(value(row, column)) } else { T::ZERO };
+        }
+    }
+}
+
+fn copy_lines<T: Float, U: Float>(arch: Arch, tile: &[T], block: &Block<T>, out: &mut [U], stride: usize) -> bool {
+    arch.dispatch(
+        #[inline(always)]
+        || {
+            let mut finite = true;
+            for (line, out) in tile.chunks(block.stride()).zip(out.chunks_mut(stride)) {
+                for (out, value) in out.iter_mut().zip(&line[..block.len]) {
+                    *out = U::narrow(value.widen());
+                    finite &= *out * U::ZERO == U::ZERO;
+                }
+            }
+            finite
+        },
+    )
+}
+
+/// `out[i * step] += scale * (line i of tile) · weights`. The weights are zero in the padding.
+pub(crate) fn add_dots<T: Float>(arch: Arch, tile: &[T], weights: &[T], scale: f64, out: &mut [f64], step: usize) {
+    arch.dispatch(
+        #[inline(always)]
+        || {
+            let weights = weights.as_chunks::<STRIP>().0;
+            for (line, out) in tile.as_chunks::<STRIP>().0.chunks(weights.len()).zip(out.iter_mut().step_by(step)) {
+                let mut sums = [T::ZERO; STRIP];
+                for (values, weights) in line.iter().zip(weights) {
+                    for lane in 0..STRIP {
+                        sums[lane] += values[lane] * weights[lane];
+                    }
+                }
+                // Without this the compiler breaks the sums above into scalars to suit the fold.
+                let mut sums = std::hint::black_box(sums);
+                for half in [16, 8, 4] {
+                    for lane in 0..half {
+                        sums[lane] += sums[lane + half];
+                    }
+                }
+                *out += scale * ((sums[0] + sums[2]) + (sums[1] + sums[3])).widen();
+            }
+        },
+    );
+}

@@ -1,0 +1,342 @@
+//! Weighted sums of kernel functions: the prediction of nearly every kernel model.
+
+use std::ops::Range;
+use std::sync::OnceLock;
+
+use aligned_vec::AVec;
+use faer::linalg::matmul::matmul;
+use faer::{Accum, MatMut, MatRef, Par};
+use mercer_kernels::{Data, Float, Matrix, Row, Shape, Spare};
+use pulp::Arch;
+use serde::{Deserialize, Serialize};
+
+use crate::basis::Packed;
+use crate::engine::{Buffers, Engine, PerPrecision, add_dots};
+use crate::{Basis, Compute, Error, Result, Scratch};
+
+/// `f32` tiles serve `f32` queries while their error stays within this share of the sums' scale.
+const SCORE_ACCURACY: f64 = 1e-4;
+
+/// f(x) = Σ_j coefficients[j] k(x, centre j), for each column of coefficients.
+///
+/// The centres fall into consecutive groups, such as classes, and each group gives its own sums.
+/// So every kernel value is computed once however many sums use it.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(try_from = "Saved")]
+pub struct Expansion {
+    basis: Basis,
+    coefficients: Matrix,
+    groups: Vec<usize>,
+    scale: f64,
+    #[serde(skip)]
+    prepared: PerPrecision,
+    #[serde(skip)]
+    collapsed: OnceLock<Option<Collapsed>>,
+}
+
+#[derive(Deserialize)]
+struct Saved {
+    basis: Basis,
+    coefficients: Matrix,
+    groups: Vec<usize>,
+    scale: f64,
+}
+
+impl TryFrom<Saved> for Expansion {
+    type Error = Error;
+    fn try_from(saved: Saved) -> Result<Self> {
+        Self::grouped(saved.basis, saved.coefficients, saved.groups, saved.scale)
+    }
+}
+
+impl Clone for Expansion {
+    fn clone(&self) -> Self {
+        let (basis, coefficients, groups) = (self.basis.clone(), self.coefficients.clone(), self.groups.clone());
+        Self {
+            basis,
+            coefficients,
+            groups,
+            scale: self.scale,
+            prepared: PerPrecision::default(),
+            collapsed: OnceLock::new(),
+        }
+    }
+}
+
+/// The blocks of centres in one precision, each with its first output and its coefficients.
+#[derive(Debug)]
+struct Prepared<T> {
+    packed: Packed<T>,
+    /// A padded line for each column of coefficients.
+    weights: Vec<(usize, AVec<T>)>,
+    reach: Option<Vec<f64>>,
+}
+
+/// Under the linear kernel each sum is one dot product, with Σ_j coefficients[j] centre j.
+#[derive(Debug)]
+struct Collapsed {
+    /// The features in use, ascending, if the centres are sparse.
+    features: Option<Vec<u32>>,
+    /// A row for each feature and a column for each output.
+    weights: Matrix,
+}
+
+impl Expansion {
+    /// One sum for each column of `coefficients`, which has a row for each centre.
+    /// `scale` is the size of a difference that matters in the sums.
+    pub fn new(basis: Basis, coefficients: Matrix, scale: f64) -> Result<Self> {
+        let groups = vec![basis.len()];
+        Self::grouped(basis, coefficients, groups, scale)
+    }
+
+    /// Like [`Expansion::new`], with the centres in consecutive groups of these sizes.
+    pub fn grouped(basis: Basis, coefficients: Matrix, groups: Vec<usize>, scale: f64) -> Result<Self> {
+        let grouped = groups.iter().try_fold(0usize, |total, &size| total.checked_add(size));
+        let outputs = groups.len().saturating_mul(coefficients.ncols());
+        if coefficients.nrows() != basis.len() || grouped != Some(basis.len()) || !(1..1 << 24).contains(&outputs) {
+            return Err(Error::Mismatch(
+                "an expansion needs one row of coefficients and one group for each centre".into(),
+            ));
+        }
+        if !coefficients.values().iter().all(|value| value.is_finite()) {
+            return Err(Error::Overflow);
+        }
+        Ok(Self { basis, coefficients, groups, scale, prepared: PerPrecision::default(), collapsed: OnceLock::new() })
+    }
+
+    /// The centres and their kernel.
+    pub fn basis(&self) -> &Basis {
+        &self.basis
+    }
+
+    /// A row for each centre.
+    pub fn coefficients(&self) -> &Matrix {
+        &self.coefficients
+    }
+
+    /// The number of centres in each group.
+    pub fn groups(&self) -> &[usize] {
+        &self.groups
+    }
+
+    /// The number of sums: group by group, one for each column of coefficients.
+    pub fn outputs(&self) -> usize {
+        self.groups.len() * self.coefficients.ncols()
+    }
+
+    /// Each group's first output and its centres.
+    fn spans(&self) -> impl Iterator<Item = (usize, Range<usize>)> {
+        let mut end = 0;
+        self.groups.iter().enumerate().map(move |(group, size)| {
+            end += size;
+            (group * self.coefficients.ncols(), end - size..end)
+        })
+    }
+
+    /// The sums for each query. `f32` queries get `f32` tiles where those are accurate enough.
+    pub fn evaluate(&self, queries: Data<'_>, compute: &Compute) -> Result<Matrix> {
+        self.evaluate_with(queries, compute, self.outputs(), &|sums, out| out.copy_from_slice(sums))
+    }
+
+    /// Like [`Expansion::evaluate`], but `finish` turns each query's sums into `width` results
+    /// while they are still in cache.
+    pub fn evaluate_with(
+        &self,
+        queries: Data<'_>,
+        compute: &Compute,
+        width: usize,
+        finish: &(dyn Fn(&[f64], &mut [f64]) + Sync),
+    ) -> Result<Matrix> {
+        self.basis.accept(queries)?;
+        let (outputs, arch) = (self.outputs(), compute.arch());
+        let plan = self.basis.plan().filter(|_| self.collapsed().is_none());
+        let single = plan.is_some() && matches!(queries, Data::F32(_)) && !compute.paths.double_only;
+        let reach = if single { self.prepared::<f32>().reach.as_deref() } else { None };
+        let step = plan.map_or(256, |plan| plan.task_rows(self.basis.len()).max(32));
+        let each = match self.collapsed() {
+            Some(collapsed) => 8.0 * collapsed.weights.values().len().min(1 << 12) as f64,
+            None => (self.basis.cost() + self.coefficients.ncols() as f64) * self.basis.len() as f64,
+        };
+        let mut results = Matrix::zeros(queries.len(), width);
+        let tasks = (0..).step_by(step).zip(results.values_mut().chunks_mut(step * width));
+        compute.try_map(each * queries.len() as f64, tasks, |(first, results)| {
+            let range = first..first + results.len() / width;
+            let all: Vec<usize> = (0..range.len()).collect();
+            Buffers::local(|buffers| {
+                buffers.with(range.len() * outputs, |sums: &mut [f64], buffers| {
+                    sums.fill(0.0);
+                    if let Some(plan) = plan {
+                        match self.basis.load_within(plan, queries, range.clone(), reach)? {
+                            Some(rows) => self.add_tiles(Engine { plan, rows: &rows, arch }, &all, sums, buffers),
+                            None => self.add_tiles::<f64>(
+                                Engine { plan, rows: &self.basis.load(plan, queries, range)?, arch },
+                                &all,
+                                sums,
+                                buffers,
+                            ),
+                        }
+                    } else {
+                        let mut spare = Spare::default();
+                        queries.try_each_row(range, |index, row| {
+                            self.basis.check(index, row, &mut spare)?;
+                            self.add_directly(row, &mut sums[(index - first) * outputs..][..outputs]);
+                            Ok::<_, Error>(())
+                        })?;
+                    }
+                    sums.chunks(outputs).zip(results.chunks_mut(width)).for_each(|(sums, out)| finish(sums, out));
+                    require_finite(sums)
+                })
+            })
+        })?;
+        Ok(results)
+    }
+
+    /// Lends one row's sums to `finish`. It takes no lock and no other thread, and allocates
+    /// nothing once `scratch` has seen a row as long.
+    pub fn evaluate_row<R>(&self, row: Row<'_>, scratch: &mut Scratch, finish: impl FnOnce(&[f64]) -> R) -> Result<R> {
+        let Scratch { rows, buffers, spare } = scratch;
+        self.basis.shape().require(row.shape())?;
+        self.basis.check(0, row, spare)?;
+        buffers.with(self.outputs(), |sums: &mut [f64], buffers| {
+            sums.fill(0.0);
+            match self.basis.plan().filter(|_| self.collapsed().is_none()) {
+                Some(plan) => {
+                    rows.clear(plan);
+                    rows.push(plan, row, spare);
+                    self.add_row(Engine { plan, rows, arch: Arch::new() }, sums, buffers);
+                }
+                None => self.add_directly(row, sums),
+            }
+            require_finite(sums).map(|()| finish(sums))
+        })
+    }
+
+    /// Not generic, so that the tile engine is compiled here and not again in every caller.
+    fn add_row(&self, engine: Engine<'_, f64>, sums: &mut [f64], buffers: &mut Buffers) {
+        self.add_tiles(engine, &[0], sums, buffers);
+    }
+
+    fn add_tiles<T: Float>(&self, engine: Engine<'_, T>, rows: &[usize], sums: &mut [f64], buffers: &mut Buffers) {
+        let (prepared, outputs, count) = (self.prepared::<T>(), self.outputs(), self.coefficients.ncols());
+        for (block, (output, weights)) in prepared.packed.blocks.iter().zip(&prepared.weights) {
+            let stride = block.stride();
+            engine.each_tile(rows, block, buffers, &mut |first, tile, buffers| {
+                let (sums, height) = (&mut sums[first * outputs + output..], tile.len() / stride);
+                if count <= 4 || height == 1 {
+                    for (column, weights) in weights.chunks(stride).enumerate() {
+                        add_dots(engine.arch, tile, weights, 1.0, &mut sums[column..], outputs);
+                    }
+                    return;
+                }
+                buffers.with(height * count, |part: &mut [T], _| {
+                    let tile = MatRef::from_row_major_slice_with_stride(tile, height, block.len, stride);
+                    let weights = MatRef::from_row_major_slice_with_stride(weights, count, block.len, stride);
+                    let out = MatMut::from_row_major_slice_mut(part, height, count);
+                    matmul(out, Accum::Replace, tile, weights.transpose(), T::narrow(1.0), Par::Seq);
+                    for (sums, part) in sums.chunks_mut(outputs).zip(part.chunks(count)) {
+                        sums.iter_mut().zip(part).for_each(|(sum, value)| *sum += value.widen());
+                    }
+                });
+            });
+        }
+    }
+
+    /// The sums for a linear or a precomputed kernel, which need no tiles.
+    fn add_directly(&self, row: Row<'_>, sums: &mut [f64]) {
+        let add = |sums: &mut [f64], value: f64, weights: &[f64]| {
+            sums.iter_mut().zip(weights).for_each(|(sum, weight)| *sum += value * weight);
+        };
+        match (self.collapsed(), row) {
+            (Some(Collapsed { features: None, weights }), Row::Dense(values)) => {
+                let (row, out) = (
+                    MatRef::from_row_major_slice(values, 1, values.len()),
+                    MatMut::from_row_major_slice_mut(sums, 1, weights.ncols()),
+                );
+                matmul(out, Accum::Add, row, weights.view(), 1.0, Par::Seq);
+            }
+            (Some(Collapsed { features, weights }), _) => {
+                for (feature, value) in row.entries() {
+                    if let Ok(place) =
+                        features.as_ref().map_or(Ok(feature), |used| used.binary_search(&(feature as u32)))
+                    {
+                        add(sums, value, weights.row(place));
+                    }
+                }
+            }
+            (None, _) => {
+                for (output, span) in self.spans() {
+                    span.for_each(|center| {
+                        add(&mut sums[output..], row.get(self.basis.columns()[center]), self.coefficients.row(center))
+                    });
+                }
+            }
+        }
+    }
+
+    fn prepared<T: Float>(&self) -> &Prepared<T> {
+        self.prepared.get::<T, _>(|| {
+            let packed = self.basis.pack::<T>(self.spans().map(|span| span.1));
+            let (count, block_len) = (self.coefficients.ncols(), self.basis.plan().map_or(1, |plan| plan.block_len()));
+            let firsts =
+                self.spans().flat_map(|(output, span)| span.step_by(block_len).map(move |first| (output, first)));
+            let weights = firsts.zip(&packed.blocks).map(|((output, first), block)| {
+                let mut lines = AVec::new(0);
+                lines.resize(count * block.stride(), T::ZERO);
+                for center in 0..block.len {
+                    let column = lines[center..].iter_mut().step_by(block.stride());
+                    column.zip(self.coefficients.row(first + center)).for_each(|(to, &from)| *to = T::narrow(from));
+                }
+                (output, lines)
+            });
+            let weights = weights.collect();
+            // Errors of entries are nearly independent, so they add up as a Euclidean norm.
+            let coefficients = self.coefficients.view();
+            let norms = self.spans().flat_map(|(_, span)| {
+                coefficients.subrows(span.start, span.len()).col_iter().map(|column| column.norm_l2())
+            });
+            let norm = norms.fold(0.0, f64::max);
+            let fits = size_of::<T>() == 4 && (1e-12..1e12).contains(&norm);
+            let reach = fits.then(|| {
+                self.basis.single_reach(&packed.radii, |rounding| rounding.error * norm <= SCORE_ACCURACY * self.scale)
+            });
+            Prepared { packed, weights, reach: reach.flatten() }
+        })
+    }
+
+    fn collapsed(&self) -> Option<&Collapsed> {
+        let collapse = || {
+            let (centers, Shape::Numbers(width)) = (self.basis.rows()?, self.basis.shape()) else { return None };
+            let features = if let Data::Sparse(rows) = centers {
+                let mut used = rows.parts().1.to_vec();
+                used.sort_unstable();
+                used.dedup();
+                Some(used)
+            } else {
+                None
+            };
+            let (height, count) = (features.as_ref().map_or(width, Vec::len), self.coefficients.ncols());
+            // With very many outputs the weights would be larger than the model.
+            if height.saturating_mul(self.outputs()) > (1 << 24).max(4 * height) || centers.is_empty() {
+                return None;
+            }
+            let (mut weights, mut buffer) = (Matrix::zeros(height, self.outputs()), Default::default());
+            for (output, center) in self.spans().flat_map(|(output, span)| span.map(move |center| (output, center))) {
+                for (feature, value) in centers.row(center, &mut buffer).entries() {
+                    let place = features
+                        .as_ref()
+                        .map_or(feature, |used| used.partition_point(|&other| (other as usize) < feature));
+                    let sums = weights.row_mut(place)[output..][..count].iter_mut();
+                    sums.zip(self.coefficients.row(center)).for_each(|(sum, weight)| *sum += value * weight);
+                }
+            }
+            Some(Collapsed { features, weights })
+        };
+        self.collapsed
+            .get_or_init(|| self.basis.plan().filter(|plan| plan.form.is_linear()).and_then(|_| collapse()))
+            .as_ref()
+    }
+}
+
+fn require_finite(sums: &[f64]) -> Result<()> {
+    if sums.iter().fold(true, |finite, sum| finite & sum.is_finite()) { Ok(()) } else { Err(Error::Overflow) }
+}
