@@ -1,0 +1,331 @@
+//! Training rows with their targets and weights.
+
+use std::collections::{BTreeMap, HashMap};
+use std::fmt::Display;
+
+use faer::MatRef;
+use mercer_kernels::{Data, Matrix, OwnedData};
+use serde::{Deserialize, Serialize};
+
+use crate::error::require_non_negative;
+use crate::{Error, Result};
+
+/// The most classes that a classifier takes.
+pub const MAX_CLASSES: usize = 1000;
+
+/// A class label for each row.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Classes {
+    names: Vec<String>,
+    ids: Vec<usize>,
+}
+
+impl Classes {
+    /// Row i is of class `names[ids[i]]`.
+    pub fn new(names: Vec<String>, ids: Vec<usize>) -> Result<Self> {
+        match ids.iter().find(|&&id| id >= names.len()) {
+            Some(id) => Err(Error::Unsupported(format!("class number {id} has no name; there are {}", names.len()))),
+            None => Ok(Self { names, ids }),
+        }
+    }
+
+    /// The classes of typed labels in their own order, and one label for each class.
+    pub fn of<L: Ord + Clone + Display>(labels: &[L]) -> (Self, Vec<L>) {
+        let mut distinct: BTreeMap<&L, usize> = BTreeMap::new();
+        labels.iter().for_each(|label| _ = distinct.insert(label, 0));
+        distinct.values_mut().enumerate().for_each(|(id, slot)| *slot = id);
+        let (names, ids) =
+            (distinct.keys().map(ToString::to_string).collect(), labels.iter().map(|label| distinct[label]).collect());
+        (Self { names, ids }, distinct.into_keys().cloned().collect())
+    }
+
+    /// The classes of labels read from a file. If all are numbers they are ordered as numbers, and
+    /// spellings of one number, such as `1`, `+1` and `1.0`, are one class under the first.
+    pub fn from_text<S: AsRef<str>>(labels: &[S]) -> Self {
+        let mut seen = HashMap::new();
+        let mut distinct = Vec::new();
+        let mut first_seen = |label| *seen.entry(label).or_insert_with(|| (distinct.push(label), distinct.len() - 1).1);
+        let ids: Vec<usize> = labels.iter().map(|label| first_seen(label.as_ref())).collect();
+        let numbers: Option<Vec<f64>> = distinct.iter().map(|label| as_number(label)).collect();
+        let compare = |&a: &usize, &b: &usize| match &numbers {
+            Some(numbers) => numbers[a].total_cmp(&numbers[b]),
+            None => distinct[a].cmp(distinct[b]),
+        };
+        let mut order: Vec<usize> = (0..distinct.len()).collect();
+        order.sort_by(compare);
+        let (mut names, mut class_of) = (Vec::new(), vec![0; distinct.len()]);
+        for spellings in order.chunk_by(|a, b| compare(a, b).is_eq()) {
+            spellings.iter().for_each(|&spelling| class_of[spelling] = names.len());
+            names.push(distinct[spellings[0]].to_string());
+        }
+        Self { names, ids: ids.into_iter().map(|id| class_of[id]).collect() }
+    }
+
+    /// The place of `label` among `names`: as written, or else as another spelling of a number.
+    pub fn find(names: &[String], label: &str) -> Option<usize> {
+        let by_number =
+            || as_number(label).and_then(|number| names.iter().position(|name| as_number(name) == Some(number)));
+        names.iter().position(|name| name == label).or_else(by_number)
+    }
+
+    /// The names of the classes, in order.
+    pub fn names(&self) -> &[String] {
+        &self.names
+    }
+
+    /// Each row's class.
+    pub fn ids(&self) -> &[usize] {
+        &self.ids
+    }
+}
+
+/// The label as a number, unless it is too long for `f64` to tell it from its neighbours.
+fn as_number(label: &str) -> Option<f64> {
+    label.parse::<f64>().ok().filter(|number| number.abs() < 9e15).map(|number| number + 0.0)
+}
+
+/// What a model is to learn.
+#[derive(Debug, Clone, Copy)]
+pub enum Target<'a> {
+    /// Nothing: the model is unsupervised.
+    None,
+    /// A class for each row.
+    Classes(&'a Classes),
+    /// A row of numbers for each row.
+    Values(MatRef<'a, f64>),
+}
+
+impl<'a> From<&'a Classes> for Target<'a> {
+    fn from(classes: &'a Classes) -> Self {
+        Self::Classes(classes)
+    }
+}
+
+impl<'a> From<&'a [f64]> for Target<'a> {
+    fn from(values: &'a [f64]) -> Self {
+        Self::Values(MatRef::from_column_major_slice(values, values.len(), 1))
+    }
+}
+
+impl<'a> From<&'a Vec<f64>> for Target<'a> {
+    fn from(values: &'a Vec<f64>) -> Self {
+        values.as_slice().into()
+    }
+}
+
+impl<'a, const LEN: usize> From<&'a [f64; LEN]> for Target<'a> {
+    fn from(values: &'a [f64; LEN]) -> Self {
+        values.as_slice().into()
+    }
+}
+
+impl<'a> From<&'a Matrix> for Target<'a> {
+    fn from(values: &'a Matrix) -> Self {
+        Self::Values(values.view())
+    }
+}
+
+/// Rows with a target and weights that have been checked against them.
+#[derive(Debug, Clone, Copy)]
+pub struct Dataset<'a> {
+    data: Data<'a>,
+    target: Target<'a>,
+    weights: Option<&'a [f64]>,
+}
+
+impl<'a> Dataset<'a> {
+    /// Rows of equal weight. There must be some, with a finite target for each.
+    pub fn new(data: impl Into<Data<'a>>, target: impl Into<Target<'a>>) -> Result<Self> {
+        let dataset = Self { data: data.into(), target: target.into(), weights: None };
+        dataset.data.require_some()?;
+        match dataset.target {
+            Target::None => {}
+            Target::Classes(classes) => dataset.require_each("labels", classes.ids.len())?,
+            Target::Values(values) => {
+                dataset.require_each("targets", if values.ncols() == 0 { 0 } else { values.nrows() })?;
+                if let Err(mercer_kernels::Error::NotFinite { row, value, .. }) = Data::F64(values).require_finite() {
+                    return Err(Error::BadTarget { row, value });
+                }
+            }
+        }
+        Ok(dataset)
+    }
+
+    /// The same rows with weights. A weight of k counts as k copies of its row, and 0 as none.
+    pub fn weighted(self, weights: impl Into<Option<&'a [f64]>>) -> Result<Self> {
+        let weights = weights.into();
+        if let Some(weights) = weights {
+            self.require_each("weights", weights.len())?;
+            if let Some(row) = weights.iter().position(|weight| !(*weight >= 0.0 && weight.is_finite())) {
+                return Err(Error::BadWeight { row, value: weights[row] });
+            }
+            if weights.iter().all(|&weight| weight == 0.0) {
+                return Err(Error::NoWeight);
+            }
+        }
+        Ok(Self { weights, ..self })
+    }
+
+    fn require_each(&self, what: &'static str, found: usize) -> Result<()> {
+        if found == self.len() { Ok(()) } else { Err(Error::Length { what, found, rows: self.len() }) }
+    }
+
+    /// The same targets and weights with other features, such as transformed ones.
+    pub fn with_data<'b>(&self, data: Data<'b>) -> Result<Dataset<'b>>
+    where
+        'a: 'b,
+    {
+        self.require_each("transformed rows", data.len())?;
+        Ok(Dataset { data, target: self.target, weights: self.weights })
+    }
+
+    /// The number of rows. There is at least one.
+    #[allow(clippy::len_without_is_empty)]
+    pub fn len(&self) -> usize {
+        self.data.len()
+    }
+
+    /// The features.
+    pub fn data(&self) -> Data<'a> {
+        self.data
+    }
+
+    /// The target.
+    pub fn target(&self) -> Target<'a> {
+        self.target
+    }
+
+    /// The weights, if there are any.
+    pub fn weights(&self) -> Option<&'a [f64]> {
+        self.weights
+    }
+
+    /// One row's weight.
+    pub fn weight(&self, row: usize) -> f64 {
+        self.weights.map_or(1.0, |weights| weights[row])
+    }
+
+    /// The rows with a positive weight.
+    pub fn rows_in_use(&self) -> Vec<usize> {
+        (0..self.len()).filter(|&row| self.weight(row) > 0.0).collect()
+    }
+
+    /// The numeric target.
+    pub fn values(&self) -> Result<MatRef<'a, f64>> {
+        if let Target::Values(values) = self.target { Ok(values) } else { Err(Error::WrongTarget("numbers")) }
+    }
+
+    /// The class target.
+    pub fn classes(&self) -> Result<&'a Classes> {
+        if let Target::Classes(classes) = self.target { Ok(classes) } else { Err(Error::WrongTarget("class labels")) }
+    }
+
+    /// The classes that have weight, of which there must be at least two and not too many.
+    pub(crate) fn grouped(&self, class_weights: &ClassWeights) -> Result<Grouped> {
+        let classes = self.classes()?;
+        let mut members = vec![Vec::new(); classes.names.len()];
+        self.rows_in_use().into_iter().for_each(|row| members[classes.ids[row]].push(row));
+        let totals: Vec<f64> = members.iter().map(|rows| rows.iter().map(|&row| self.weight(row)).sum()).collect();
+        let factors = class_weights.factors(&classes.names, &totals)?;
+        let present = (0..members.len()).filter(|&class| totals[class] * factors[class] > 0.0);
+        let (names, members): (Vec<_>, Vec<_>) =
+            present.map(|class| (classes.names[class].clone(), std::mem::take(&mut members[class]))).unzip();
+        match names.len() {
+            0 => Err(Error::NoWeight),
+            1 => Err(Error::OneClass(names[0].clone())),
+            classes if classes > MAX_CLASSES || classes > 100 && 2 * classes > self.len() => {
+                Err(Error::TooManyClasses { classes, rows: self.len() })
+            }
+            _ => Ok(Grouped {
+                names,
+                members,
+                weights: (0..self.len()).map(|row| self.weight(row) * factors[classes.ids[row]]).collect(),
+            }),
+        }
+    }
+
+    /// A copy of `rows`, for a model that is trained on the rows `training`.
+    pub fn select(&self, rows: &[usize], training: &[usize]) -> OwnedDataset {
+        let pick = |classes: &Classes| Classes {
+            names: classes.names.clone(),
+            ids: rows.iter().map(|&row| classes.ids[row]).collect(),
+        };
+        OwnedDataset {
+            data: self.data.select_for(rows, training),
+            classes: self.classes().ok().map(pick),
+            values: self.values().ok().map(|values| Matrix::gather(values, rows)),
+            weights: self.weights.map(|weights| rows.iter().map(|&row| weights[row]).collect()),
+        }
+    }
+}
+
+/// Training rows sorted into classes.
+#[derive(Debug)]
+pub(crate) struct Grouped {
+    pub names: Vec<String>,
+    /// Each class's rows of positive weight, ascending.
+    pub members: Vec<Vec<usize>>,
+    /// Each row's weight times that of its class.
+    pub weights: Vec<f64>,
+}
+
+/// The owned parts of a [`Dataset`]. The target is `classes`, or else `values`, or else nothing.
+#[derive(Debug, Clone, PartialEq)]
+#[allow(missing_docs)]
+pub struct OwnedDataset {
+    pub data: OwnedData,
+    pub classes: Option<Classes>,
+    pub values: Option<Matrix>,
+    pub weights: Option<Vec<f64>>,
+}
+
+impl OwnedDataset {
+    /// The borrowed form, after its checks.
+    pub fn view(&self) -> Result<Dataset<'_>> {
+        let target = self.classes.as_ref().map(Target::from).or(self.values.as_ref().map(Target::from));
+        Dataset::new(&self.data, target.unwrap_or(Target::None))?.weighted(self.weights.as_deref())
+    }
+}
+
+/// How much each class's rows count, on top of their own weights.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ClassWeights {
+    /// Every row counts as its own weight.
+    #[default]
+    None,
+    /// Every class counts the same in total.
+    Balanced,
+    /// These factors by class name; 1 for a class that is not named.
+    Given(BTreeMap<String, f64>),
+}
+
+impl ClassWeights {
+    /// Each class's factor, from its total weight.
+    pub fn factors(&self, names: &[String], totals: &[f64]) -> Result<Vec<f64>> {
+        let mut factors = vec![1.0; names.len()];
+        match self {
+            Self::None => {}
+            Self::Balanced => {
+                let each = totals.iter().sum::<f64>() / totals.iter().filter(|&&total| total > 0.0).count() as f64;
+                factors
+                    .iter_mut()
+                    .zip(totals)
+                    .filter(|entry| *entry.1 > 0.0)
+                    .for_each(|(factor, total)| *factor = each / total);
+            }
+            Self::Given(given) => {
+                for (name, &factor) in given {
+                    require_non_negative(&format!("class weight of {name}"), factor)?;
+                    let unknown = || Error::Unknown {
+                        kind: "class",
+                        name: name.clone(),
+                        valid: names[..names.len().min(30)].join(", "),
+                    };
+                    factors[Classes::find(names, name).ok_or_else(unknown)?] = factor;
+                }
+            }
+        }
+        Ok(factors)
+    }
+}

@@ -1,0 +1,210 @@
+//! The fitted form that most models share: a kernel expansion plus offsets, and a way to read it.
+
+use std::sync::LazyLock;
+
+use mercer_gram::{Basis, Expansion};
+use mercer_kernels::{Data, Matrix, Row, Shape};
+use mercer_solvers::Report;
+use serde::{Deserialize, Serialize};
+
+use crate::error::consistent;
+use crate::model::arg_max;
+use crate::{Context, Error, Model, Predictions, Result, Task};
+
+/// How a machine's scores are read.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Head {
+    /// They are the predicted targets.
+    Regression,
+    /// They are coordinates.
+    Embedding,
+    /// The highest wins. Two classes have one score, positive for the second.
+    Classes(Vec<String>),
+    /// Like `Classes`, and they are log-odds.
+    Logistic(Vec<String>),
+    /// The highest is the nearest cluster.
+    Clusters(Vec<String>),
+    /// A row is normal if its score is at least `threshold`.
+    Novelty {
+        /// Zero, less the solver's tolerance, so that rows on the boundary are normal.
+        threshold: f64,
+    },
+}
+
+/// scores(x) = Σ_j coefficients[j] k(x, row j) + offsets.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Machine {
+    expansion: Expansion,
+    offsets: Vec<f64>,
+    head: Head,
+    support: Vec<usize>,
+    report: Report,
+}
+
+static NOVELTY: LazyLock<[String; 2]> = LazyLock::new(|| ["normal".into(), "outlier".into()]);
+
+impl Machine {
+    /// A machine from its parts. `support` names the training row of each centre, or is empty.
+    pub fn new(
+        expansion: Expansion,
+        offsets: Vec<f64>,
+        head: Head,
+        support: Vec<usize>,
+        report: Report,
+    ) -> Result<Self> {
+        let machine = Self { expansion, offsets, head, support, report };
+        machine.check().map(|()| machine)
+    }
+
+    /// The rows that it keeps, with their coefficients.
+    pub fn expansion(&self) -> &Expansion {
+        &self.expansion
+    }
+
+    /// The intercept of each score.
+    pub fn offsets(&self) -> &[f64] {
+        &self.offsets
+    }
+
+    /// How its scores are read.
+    pub fn head(&self) -> &Head {
+        &self.head
+    }
+
+    /// The first score of each row: a regression's prediction. See [`Model`] for the rest.
+    pub fn predict<'a>(&self, data: impl Into<Data<'a>>) -> Result<Vec<f64>> {
+        Ok(self.scores(data.into(), &Context::default())?.iter_rows().map(|scores| scores[0]).collect())
+    }
+
+    /// The label of each row, for a machine that has classes.
+    pub fn labels<'a>(&self, data: impl Into<Data<'a>>) -> Result<Vec<&str>> {
+        match self.predictions(data.into(), &Context::default())? {
+            Predictions::Classes(classes) => {
+                Ok(classes.into_iter().map(|class| self.classes()[class].as_str()).collect())
+            }
+            Predictions::Values(_) => Err(Error::Unsupported("this model predicts numbers, not labels".into())),
+        }
+    }
+
+    fn finish(&self, sums: &[f64], out: &mut [f64]) {
+        out.iter_mut().zip(sums.iter().zip(&self.offsets)).for_each(|(out, (sum, offset))| *out = sum + offset);
+    }
+}
+
+#[typetag::serde(name = "machine")]
+impl Model for Machine {
+    fn task(&self) -> Task {
+        match self.head {
+            Head::Regression => Task::Regression,
+            Head::Embedding => Task::Embedding,
+            Head::Classes(_) | Head::Logistic(_) => Task::Classification,
+            Head::Clusters(_) => Task::Clustering,
+            Head::Novelty { .. } => Task::Novelty,
+        }
+    }
+
+    fn shape(&self) -> Shape {
+        self.expansion.basis().shape()
+    }
+
+    fn classes(&self) -> &[String] {
+        match &self.head {
+            Head::Regression | Head::Embedding => &[],
+            Head::Classes(names) | Head::Logistic(names) | Head::Clusters(names) => names,
+            Head::Novelty { .. } => &*NOVELTY,
+        }
+    }
+
+    fn score_names(&self) -> Vec<String> {
+        let numbered = |stem: &str| (1..=self.offsets.len()).map(|number| format!("{stem}_{number}")).collect();
+        match self.head {
+            Head::Embedding => numbered("component"),
+            _ if self.offsets.len() == 1 => vec!["score".into()],
+            Head::Regression => numbered("score"),
+            _ => self.classes().iter().map(|name| format!("score_{name}")).collect(),
+        }
+    }
+
+    fn scores(&self, data: Data<'_>, context: &Context) -> Result<Matrix> {
+        Ok(self
+            .expansion
+            .evaluate_with(data, &context.compute, self.offsets.len(), &|sums, out| self.finish(sums, out))?)
+    }
+
+    fn score_row(&self, row: Row<'_>, scratch: &mut mercer_gram::Scratch, out: &mut Vec<f64>) -> Result<()> {
+        out.resize(self.offsets.len(), 0.0);
+        Ok(self.expansion.evaluate_row(row, scratch, |sums| self.finish(sums, out))?)
+    }
+
+    fn decide(&self, scores: &[f64]) -> usize {
+        match self.head {
+            Head::Novelty { threshold } => usize::from(scores[0] < threshold),
+            _ if scores.len() < self.classes().len() => usize::from(scores[0] > 0.0),
+            _ => arg_max(scores),
+        }
+    }
+
+    fn class_scores(&self, scores: &[f64], out: &mut [f64]) {
+        match self.head {
+            Head::Novelty { .. } => out.copy_from_slice(&[scores[0], -scores[0]]),
+            _ if scores.len() < out.len() => out.copy_from_slice(&[-scores[0], scores[0]]),
+            _ => out.copy_from_slice(&scores[..out.len()]),
+        }
+    }
+
+    fn has_probabilities(&self) -> bool {
+        matches!(self.head, Head::Logistic(_))
+    }
+
+    fn probabilities(&self, scores: &[f64], out: &mut [f64]) -> Result<()> {
+        if !self.has_probabilities() {
+            return Err(Error::NoProbabilities);
+        }
+        // A lone score is the log-odds against the first class.
+        out.fill(0.0);
+        let skipped = out.len() - scores.len();
+        out[skipped..].copy_from_slice(scores);
+        softmax(out);
+        Ok(())
+    }
+
+    fn check(&self) -> Result<()> {
+        let (outputs, classes) = (self.expansion.outputs(), self.classes().len());
+        consistent(
+            self.offsets.len() == outputs && self.offsets.iter().all(|offset| offset.is_finite()),
+            "one finite offset a score",
+        )?;
+        consistent(
+            self.support.is_empty() || self.support.len() == self.expansion.basis().len(),
+            "one row number a centre",
+        )?;
+        let fits = match self.head {
+            Head::Regression | Head::Embedding => true,
+            Head::Novelty { .. } => outputs == 1,
+            _ => outputs == classes || (outputs, classes) == (1, 2),
+        };
+        consistent(fits, "one score a class")
+    }
+
+    fn report(&self) -> Report {
+        self.report
+    }
+
+    fn basis(&self) -> Option<&Basis> {
+        Some(self.expansion.basis())
+    }
+
+    fn support(&self) -> &[usize] {
+        &self.support
+    }
+}
+
+/// Turns log-odds into probabilities, and returns the logarithm of their normaliser.
+pub(crate) fn softmax(values: &mut [f64]) -> f64 {
+    let top = values[arg_max(values)];
+    values.iter_mut().for_each(|value| *value = (*value - top).exp());
+    let total: f64 = values.iter().sum();
+    values.iter_mut().for_each(|value| *value /= total);
+    top + total.ln()
+}

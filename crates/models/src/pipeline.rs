@@ -1,0 +1,293 @@
+//! Preprocessing steps and an estimator, fitted and saved as one.
+
+use std::any::Any;
+use std::fmt::Debug;
+
+use mercer_gram::Scratch;
+use mercer_kernels::{AnyKernel, Data, Matrix, OwnedData, Row, RowBuf, Sample, Shape};
+use serde::{Deserialize, Serialize};
+
+use crate::error::consistent;
+use crate::model::forward_model;
+use crate::preprocess::{ColumnScale, Standardize};
+use crate::selection::Grid;
+use crate::{Context, Dataset, Estimator, Fit, Model, Predictions, Result, Summary, Task};
+
+/// A step that is yet to be fitted.
+#[typetag::serde]
+pub trait Preprocessor: Debug + Send + Sync {
+    /// Learns the step from training rows. `next` is the kernel that will see its output.
+    fn fit_transform(
+        &self,
+        dataset: &Dataset<'_>,
+        next: Option<&AnyKernel>,
+        context: &Context,
+    ) -> Result<Box<dyn Transform>>;
+
+    /// The kernel that the step itself applies to its input, if any.
+    fn kernel(&self) -> Option<&AnyKernel> {
+        None
+    }
+}
+
+/// A fitted step: a function from rows to rows.
+#[typetag::serde]
+pub trait Transform: Any + Debug + Send + Sync {
+    /// What a row of input is, and what a row of output is.
+    fn shapes(&self) -> (Shape, Shape);
+
+    /// Transforms many rows of the input's shape.
+    fn apply(&self, data: Data<'_>, context: &Context) -> Result<OwnedData>;
+
+    /// Transforms one row of the input's shape, on the caller's thread.
+    fn apply_row(&self, row: Row<'_>, scratch: &mut Scratch, out: &mut RowBuf) -> Result<()>;
+
+    /// Whether it leaves every row as it is, so that a pipeline can drop it.
+    fn is_identity(&self) -> bool {
+        false
+    }
+
+    /// An error unless its parts fit together.
+    fn check(&self) -> Result<()>;
+
+    /// What it does, in a few words.
+    fn describe(&self) -> String;
+}
+
+/// Steps, then an estimator. It is itself an estimator, so cross-validation refits the steps on
+/// each fold and nothing leaks from held-out rows.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Pipeline {
+    steps: Vec<Box<dyn Preprocessor>>,
+    estimator: Box<dyn Estimator>,
+    scale_target: bool,
+}
+
+impl Pipeline {
+    /// A pipeline without steps.
+    pub fn new(estimator: impl Into<Box<dyn Estimator>>) -> Self {
+        Self { steps: Vec::new(), estimator: estimator.into(), scale_target: false }
+    }
+
+    /// The program's default: standardised columns and, for regression, a standardised target.
+    pub fn standardized(estimator: impl Into<Box<dyn Estimator>>) -> Self {
+        Self::new(estimator).step(Standardize::default()).scale_target(true)
+    }
+
+    /// Adds a step after those already there.
+    pub fn step(mut self, step: impl Preprocessor + 'static) -> Self {
+        self.steps.push(Box::new(step));
+        self
+    }
+
+    /// Whether a regression is fitted on standardised targets. It still predicts in their units.
+    pub fn scale_target(mut self, scale_target: bool) -> Self {
+        self.scale_target = scale_target;
+        self
+    }
+
+    /// The estimator at the end.
+    pub fn estimator(&self) -> &dyn Estimator {
+        &*self.estimator
+    }
+
+    /// The first kernel from step `first` on.
+    fn kernel_from(&self, first: usize) -> Option<&AnyKernel> {
+        self.steps[first..].iter().find_map(|step| step.kernel()).or(self.estimator.kernel())
+    }
+
+    /// Fits the steps, and lends them to `finish` with the rows and targets that the estimator sees.
+    pub(crate) fn prepare<R>(
+        &self,
+        dataset: &Dataset<'_>,
+        context: &Context,
+        finish: impl FnOnce(Preparation, &Dataset<'_>) -> Result<R>,
+    ) -> Result<R> {
+        let (mut transforms, mut current) = (Vec::new(), None::<OwnedData>);
+        for (index, step) in self.steps.iter().enumerate() {
+            let input = dataset.with_data(current.as_ref().map_or(dataset.data(), OwnedData::view))?;
+            let transform = step.fit_transform(&input, self.kernel_from(index + 1), context)?;
+            if !transform.is_identity() {
+                current = Some(transform.apply(input.data(), context)?);
+                transforms.push(transform);
+            }
+        }
+        let input = dataset.with_data(current.as_ref().map_or(dataset.data(), OwnedData::view))?;
+        if !(self.scale_target && self.estimator.task() == Task::Regression) {
+            return finish(Preparation { transforms, targets: Vec::new() }, &input);
+        }
+        let values = dataset.values()?;
+        let targets: Vec<_> = Sample::new(Data::F64(values), dataset.weights())
+            .moments()
+            .into_iter()
+            .map(ColumnScale::standard)
+            .collect();
+        let scaled = Matrix::from_fn(values.nrows(), values.ncols(), |i, j| targets[j].apply(values[(i, j)]));
+        finish(Preparation { transforms, targets }, &Dataset::new(input.data(), &scaled)?.weighted(dataset.weights())?)
+    }
+}
+
+impl Fit for Pipeline {
+    type Model = FittedPipeline;
+
+    fn fit_in(&self, dataset: &Dataset<'_>, context: &Context) -> Result<FittedPipeline> {
+        self.prepare(dataset, context, |preparation, input| {
+            Ok(FittedPipeline { preparation, model: self.estimator.fit_model(input, context)? })
+        })
+    }
+}
+
+#[typetag::serde(name = "pipeline")]
+impl Estimator for Pipeline {
+    fn task(&self) -> Task {
+        self.estimator.task()
+    }
+
+    fn kernel(&self) -> Option<&AnyKernel> {
+        self.kernel_from(0)
+    }
+
+    fn fit_model(&self, dataset: &Dataset<'_>, context: &Context) -> Result<Box<dyn Model>> {
+        Ok(Box::new(self.fit_in(dataset, context)?))
+    }
+
+    fn refit_model(&self, dataset: &Dataset<'_>, earlier: &dyn Model, context: &Context) -> Result<Box<dyn Model>> {
+        let earlier = earlier.downcast::<FittedPipeline>().map_or(earlier, FittedPipeline::model);
+        self.prepare(dataset, context, |preparation, input| {
+            Ok(Box::new(FittedPipeline { preparation, model: self.estimator.refit_model(input, earlier, context)? })
+                as _)
+        })
+    }
+
+    fn grid(&self, dataset: &Dataset<'_>) -> Grid {
+        self.estimator.grid(dataset)
+    }
+}
+
+/// What a pipeline learns beside its model.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Preparation {
+    pub transforms: Vec<Box<dyn Transform>>,
+    /// How each target was scaled; none if they were not.
+    pub targets: Vec<ColumnScale>,
+}
+
+impl Preparation {
+    /// Lends the transformed rows to `work`.
+    pub fn with_input<R>(
+        &self,
+        data: Data<'_>,
+        context: &Context,
+        work: impl FnOnce(Data<'_>) -> Result<R>,
+    ) -> Result<R> {
+        let mut current = None::<OwnedData>;
+        for transform in &self.transforms {
+            let input = current.as_ref().map_or(data, OwnedData::view);
+            transform.shapes().0.require(input.shape())?;
+            current = Some(transform.apply(input, context)?);
+        }
+        work(current.as_ref().map_or(data, OwnedData::view))
+    }
+
+    /// Takes rows of scores back to the targets' units.
+    pub fn unscale(&self, scores: &mut [f64]) {
+        scores.iter_mut().zip(self.targets.iter().cycle()).for_each(|(score, target)| *score = target.invert(*score));
+    }
+}
+
+/// Fitted steps, then a fitted model.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct FittedPipeline {
+    preparation: Preparation,
+    model: Box<dyn Model>,
+}
+
+impl FittedPipeline {
+    /// A pipeline from parts that were fitted elsewhere. `targets` may be empty.
+    pub fn new(transforms: Vec<Box<dyn Transform>>, targets: Vec<ColumnScale>, model: Box<dyn Model>) -> Result<Self> {
+        let pipeline = Self { preparation: Preparation { transforms, targets }, model };
+        pipeline.check().map(|()| pipeline)
+    }
+
+    /// The steps that change their input.
+    pub fn transforms(&self) -> &[Box<dyn Transform>] {
+        &self.preparation.transforms
+    }
+
+    /// How each target was scaled; none if they were not.
+    pub fn target_scales(&self) -> &[ColumnScale] {
+        &self.preparation.targets
+    }
+
+    /// The model at the end.
+    pub fn model(&self) -> &dyn Model {
+        &*self.model
+    }
+
+    fn score_from(&self, step: usize, row: Row<'_>, scratch: &mut Scratch, out: &mut Vec<f64>) -> Result<()> {
+        let Some(transform) = self.transforms().get(step) else { return self.model.score_row(row, scratch, out) };
+        transform.shapes().0.require(row.shape())?;
+        let mut image = scratch.spare.take();
+        let result = transform
+            .apply_row(row, scratch, &mut image)
+            .and_then(|()| self.score_from(step + 1, image.row(), scratch, out));
+        scratch.spare.give(image);
+        result
+    }
+}
+
+#[typetag::serde(name = "pipeline")]
+impl Model for FittedPipeline {
+    forward_model!(model: answers);
+
+    fn shape(&self) -> Shape {
+        self.transforms().first().map_or(self.model.shape(), |first| first.shapes().0)
+    }
+
+    fn scores(&self, data: Data<'_>, context: &Context) -> Result<Matrix> {
+        let mut scores = self.preparation.with_input(data, context, |input| self.model.scores(input, context))?;
+        self.preparation.unscale(scores.values_mut());
+        Ok(scores)
+    }
+
+    fn score_row(&self, row: Row<'_>, scratch: &mut Scratch, out: &mut Vec<f64>) -> Result<()> {
+        self.score_from(0, row, scratch, out).map(|()| self.preparation.unscale(out))
+    }
+
+    fn predictions(&self, data: Data<'_>, context: &Context) -> Result<Predictions> {
+        if self.classes().is_empty() {
+            return self.scores(data, context).map(Predictions::Values);
+        }
+        self.preparation.with_input(data, context, |input| self.model.predictions(input, context))
+    }
+
+    fn deviations(&self, data: Data<'_>, context: &Context) -> Result<Option<Matrix>> {
+        let mut deviations =
+            self.preparation.with_input(data, context, |input| self.model.deviations(input, context))?;
+        let values = deviations.iter_mut().flat_map(Matrix::values_mut);
+        values.zip(self.target_scales().iter().cycle()).for_each(|(value, target)| *value *= target.scale);
+        Ok(deviations)
+    }
+
+    fn check(&self) -> Result<()> {
+        self.model.check()?;
+        let mut shape = self.model.shape();
+        for transform in self.transforms().iter().rev() {
+            transform.check()?;
+            consistent(transform.shapes().1 == shape, "each step gives what the next takes")?;
+            shape = transform.shapes().0;
+        }
+        let targets = self.target_scales();
+        consistent(
+            targets.is_empty()
+                || targets.len() == self.score_names().len() && targets.iter().all(ColumnScale::is_sound),
+            "one scale a target",
+        )
+    }
+
+    fn details(&self) -> Summary {
+        let steps = self.transforms().iter().map(|transform| ("step", transform.describe()));
+        let target = (!self.target_scales().is_empty()).then(|| ("step", "standardise the target".to_string()));
+        steps.chain(target).chain(self.model.details()).collect()
+    }
+}

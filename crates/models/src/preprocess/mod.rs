@@ -1,0 +1,5 @@
+//! Steps for a [`Pipeline`](crate::Pipeline).
+
+mod scale;
+
+pub use scale::{ColumnScale, Scaling, Standardize};

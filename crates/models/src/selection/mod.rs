@@ -1,0 +1,11 @@
+//! Judging models: folds, metrics, cross-validation and search.
+
+mod evaluation;
+mod folds;
+mod grid;
+mod metric;
+
+pub use evaluation::{Evaluation, cross_validate};
+pub use folds::{Folds, Split};
+pub use grid::Grid;
+pub use metric::Metric;

@@ -1,0 +1,340 @@
+//! C-SVC, nu-SVC and the hard margin, one pair of classes at a time.
+
+use mercer_gram::{Expansion, Submatrix};
+use mercer_kernels::{AnyKernel, Matrix};
+use mercer_solvers::Report;
+use mercer_solvers::qp::{Problem, Tolerance, Variable};
+use rand::seq::SliceRandom;
+
+use super::dual::Dual;
+use super::pairwise::{pairs, slot};
+use super::{Sigmoid, SvcModel, Ties};
+use crate::dataset::Grouped;
+use crate::error::{require, require_positive};
+use crate::estimator::{parameters, register};
+use crate::selection::Grid;
+use crate::training::Training;
+use crate::{ClassWeights, Context, Dataset, Error, Fit, Model, Result};
+
+/// The struct of a classifier: its own parameter between those that both have.
+macro_rules! classifier {
+    ($(#[$doc:meta])* $type:ident { $(#[$own_doc:meta])* $own:ident = $default:literal } => $margin:expr) => {
+        parameters! {
+            $(#[$doc])*
+            $type {
+                /// The kernel. The default is RBF with an automatic gamma.
+                kernel: AnyKernel = AnyKernel::default(),
+                $(#[$own_doc])*
+                $own: f64 = $default,
+                /// How much each class counts.
+                class_weights: ClassWeights = ClassWeights::None,
+                /// Whether to calibrate probabilities, which takes five more solves a pair of classes.
+                probability: bool = false,
+                /// How a tied vote is settled.
+                ties: Ties = Ties::Score,
+                /// The largest violation of optimality that is left, in units of the margin. Default 0.001.
+                tolerance: f64 = 1e-3,
+                /// Whether the solver sets settled rows aside. It changes only the speed.
+                shrinking: bool = true,
+            }
+        }
+
+        impl $type {
+            /// Fits on the same rows as `earlier`, starting from its solution.
+            pub fn refit(&self, dataset: &Dataset<'_>, earlier: Option<&SvcModel>, context: &Context) -> Result<SvcModel> {
+                let Self { probability, ties, tolerance, shrinking, .. } = *self;
+                let job = Job { margin: $margin(self.$own)?, probability, ties, tolerance, shrinking, dataset, context };
+                job.fit(&self.kernel, &dataset.grouped(&self.class_weights)?, earlier)
+            }
+        }
+
+        impl Fit for $type {
+            type Model = SvcModel;
+
+            fn fit_in(&self, dataset: &Dataset<'_>, context: &Context) -> Result<SvcModel> {
+                self.refit(dataset, None, context)
+            }
+        }
+    };
+}
+
+classifier! {
+    /// C-support vector classification (Cortes and Vapnik, 1995), one against one:
+    /// minimise |w|² / 2 + C Σ weight × hinge loss.
+    Svc {
+        /// The price of a margin error. Default 1. Infinity asks for a hard margin.
+        c = 1.0
+    } => Margin::of_c
+}
+
+classifier! {
+    /// nu-support vector classification (Schölkopf and others, "New support vector algorithms", 2000).
+    NuSvc {
+        /// At most this share of rows are margin errors, and at least this share are support vectors. Default 0.5.
+        nu = 0.5
+    } => Margin::of_nu
+}
+
+register!(
+    "svc",
+    "C-support vector classification",
+    Svc,
+    Classification,
+    fn refit_model(&self, dataset: &Dataset<'_>, earlier: &dyn Model, context: &Context) -> Result<Box<dyn Model>> {
+        Ok(Box::new(self.refit(dataset, earlier.downcast(), context)?))
+    },
+    fn grid(&self, _: &Dataset<'_>) -> Grid {
+        Grid::default().axis("class_weights", ["none", "balanced"]).axis("C", [0.1, 1.0, 10.0, 100.0])
+    }
+);
+
+register!(
+    "nu-svc",
+    "nu-support vector classification",
+    NuSvc,
+    Classification,
+    fn refit_model(&self, dataset: &Dataset<'_>, earlier: &dyn Model, context: &Context) -> Result<Box<dyn Model>> {
+        Ok(Box::new(self.refit(dataset, earlier.downcast(), context)?))
+    },
+    fn grid(&self, _: &Dataset<'_>) -> Grid {
+        Grid::default().axis("class_weights", ["none", "balanced"]).axis("nu", [0.7, 0.5, 0.3, 0.15, 0.05])
+    }
+);
+
+#[derive(Debug, Clone, Copy)]
+enum Margin {
+    Soft {
+        c: f64,
+    },
+    Nu {
+        nu: f64,
+    },
+    /// Solved as the nearest points of the classes' convex hulls (Bennett and Bredensteiner,
+    /// 2000). Unlike the usual dual, that is bounded when the classes overlap.
+    Hard,
+}
+
+impl Margin {
+    fn of_c(c: f64) -> Result<Self> {
+        require(c > 0.0, "C", "a positive number", c)?;
+        Ok(if c.is_finite() { Self::Soft { c } } else { Self::Hard })
+    }
+
+    fn of_nu(nu: f64) -> Result<Self> {
+        require(nu > 0.0 && nu <= 1.0, "nu", "above 0 and at most 1", nu).map(|()| Self::Nu { nu })
+    }
+}
+
+struct Job<'a> {
+    margin: Margin,
+    probability: bool,
+    ties: Ties,
+    tolerance: f64,
+    shrinking: bool,
+    dataset: &'a Dataset<'a>,
+    context: &'a Context,
+}
+
+/// The rows of two classes: those of the first, negative one, then those of the second.
+struct Pair<'a> {
+    names: (&'a String, &'a String),
+    rows: Vec<usize>,
+    negatives: usize,
+}
+
+/// One pair's machine, over all of the pair's rows.
+struct Separator {
+    coefficients: Vec<f64>,
+    scores: Vec<f64>,
+    intercept: f64,
+    report: Report,
+}
+
+/// What is kept of a [`Separator`].
+struct Solved {
+    /// (row, whether it is of the second class, coefficient) for each support vector.
+    support: Vec<(usize, bool, f64)>,
+    intercept: f64,
+    report: Report,
+    sigmoid: Option<Sigmoid>,
+}
+
+impl Job<'_> {
+    fn fit(&self, kernel: &AnyKernel, grouped: &Grouped, earlier: Option<&SvcModel>) -> Result<SvcModel> {
+        require_positive("tolerance", self.tolerance)?;
+        let Grouped { names, members, .. } = grouped;
+        if let Some(class) = members.iter().position(|rows| self.probability && rows.len() < 2) {
+            return Err(Error::TooFewToCalibrate(names[class].clone()));
+        }
+        let earlier = earlier.filter(|earlier| earlier.classes() == names);
+        let size = |&(a, b): &(usize, usize)| members[a].len() + members[b].len();
+        // The largest pairs go first, so that the threads finish together.
+        let mut order: Vec<(usize, (usize, usize))> = pairs(names.len()).enumerate().collect();
+        order.sort_by_key(|entry| std::cmp::Reverse(size(&entry.1)));
+        Training::with(kernel, self.dataset, true, self.context, |training| {
+            let gram = &training.gram;
+            let work = order.iter().map(|entry| Dual::work(gram, size(&entry.1)) + 1e5).sum();
+            let wanted = Submatrix::useful_memory(gram, size(&order[0].1));
+            let mut solved =
+                self.context.share_out("class pairs", (order.len(), work, wanted), |turn, allowance| {
+                    let (number, (a, b)) = order[turn];
+                    let pair = Pair {
+                        names: (&names[a], &names[b]),
+                        rows: [&members[a][..], &members[b]].concat(),
+                        negatives: members[a].len(),
+                    };
+                    let guess = earlier.map_or(vec![0.0; pair.rows.len()], |earlier| {
+                        earlier.pair_coefficients((a, b), &pair.rows, pair.negatives)
+                    });
+                    let weights: Vec<f64> = pair.rows.iter().map(|&row| grouped.weights[row]).collect();
+                    let mut dual = Dual::new(gram, pair.rows.clone(), allowance);
+                    let whole = self.separate(&mut dual, &pair, &weights, &guess, true)?;
+                    let sigmoid = self
+                        .probability
+                        .then(|| self.calibrate(&mut dual, &pair, &weights, &whole, number))
+                        .transpose()?;
+                    let support = whole.coefficients.iter().enumerate().filter(|entry| *entry.1 != 0.0);
+                    let support =
+                        support.map(|(place, &value)| (pair.rows[place], place >= pair.negatives, value)).collect();
+                    Ok((number, Solved { support, intercept: whole.intercept, report: whole.report, sigmoid }))
+                })?;
+            solved.sort_by_key(|entry| entry.0);
+            self.assemble(training, grouped, &solved.into_iter().map(|entry| entry.1).collect::<Vec<_>>())
+        })
+    }
+
+    /// Solves one pair. A row of weight 0 is held out: it has no say, but gets a score.
+    fn separate(
+        &self,
+        dual: &mut Dual<'_>,
+        pair: &Pair<'_>,
+        weights: &[f64],
+        guess: &[f64],
+        is_whole: bool,
+    ) -> Result<Separator> {
+        let names = || (pair.names.0.clone(), pair.names.1.clone());
+        let [negative, positive] =
+            [&weights[..pair.negatives], &weights[pair.negatives..]].map(|side| side.iter().sum::<f64>());
+        // The variables are signed coefficients. Without C, each class has a sum of its own.
+        let (price, class_sum) = match self.margin {
+            Margin::Soft { c } => (c, None),
+            Margin::Hard => (f64::INFINITY, Some(1.0)),
+            Margin::Nu { nu } => {
+                let most = 2.0 * negative.min(positive) / (negative + positive);
+                if is_whole && nu > most * (1.0 + 1e-12) {
+                    return Err(Error::InfeasibleNu { nu, most: (most * 1e4).floor() / 1e4, pair: names() });
+                }
+                (1.0, Some(nu.min(most) * (negative + positive) / 2.0))
+            }
+        };
+        let stretch = warm_stretch(guess, weights, price, class_sum);
+        let variables = (0..pair.rows.len()).map(|row| {
+            let (is_positive, bound) =
+                (row >= pair.negatives, if weights[row] > 0.0 { price * weights[row] } else { 0.0 });
+            let (sign, bounds) = if is_positive { (1.0, 0.0..=bound) } else { (-1.0, -bound..=0.0) };
+            let (target, group) = if class_sum.is_some() { (0.0, u8::from(!is_positive)) } else { (sign, 0) };
+            Variable { group, guess: stretch * guess[row], ..Variable::new(row, target, bounds) }
+        });
+        let problem = Problem { variables: variables.collect(), sums: class_sum.map_or([0.0; 2], |sum| [sum, -sum]) };
+        let tolerance =
+            if class_sum.is_some() { Tolerance::OfMargin(self.tolerance) } else { Tolerance::Absolute(self.tolerance) };
+        let solution = dual.solve(&problem, tolerance, self.shrinking, self.context).map_err(|error| {
+            match (error, self.margin) {
+                (mercer_solvers::Error::NoMargin, Margin::Nu { nu }) => Error::NoMargin { nu, pair: names() },
+                (mercer_solvers::Error::NoMargin, _) => Error::Inseparable(names().0, names().1),
+                (error, _) => error.into(),
+            }
+        })?;
+        // Rescale so that the margin lies at scores -1 and 1. A solve cut short may have none yet.
+        let [first, second] = solution.offsets;
+        let (margin, offset) =
+            if class_sum.is_some() { (0.5 * (second - first), 0.5 * (first + second)) } else { (1.0, first) };
+        let margin = if margin > 0.0 { margin } else { 1.0 };
+        Ok(Separator {
+            coefficients: solution.coefficients.iter().map(|value| value / margin).collect(),
+            scores: solution.products.iter().map(|product| (product + offset) / margin).collect(),
+            intercept: offset / margin,
+            report: solution.report,
+        })
+    }
+
+    /// Fits a sigmoid to held-out scores from seeded, stratified folds.
+    fn calibrate(
+        &self,
+        dual: &mut Dual<'_>,
+        pair: &Pair<'_>,
+        weights: &[f64],
+        whole: &Separator,
+        number: usize,
+    ) -> Result<Sigmoid> {
+        const FOLDS: usize = 5;
+        let (len, mut rng) = (pair.rows.len(), self.context.rng(number as u64));
+        let mut order: Vec<usize> = (0..len).collect();
+        order[..pair.negatives].shuffle(&mut rng);
+        order[pair.negatives..].shuffle(&mut rng);
+        let mut scores = vec![0.0; len];
+        for fold in 0..FOLDS.min(len) {
+            let held_out = || order.iter().skip(fold).step_by(FOLDS);
+            let mut weights = weights.to_vec();
+            held_out().for_each(|&place| weights[place] = 0.0);
+            let part = self.separate(dual, pair, &weights, &whole.coefficients, false)?;
+            held_out().for_each(|&place| scores[place] = part.scores[place]);
+        }
+        // Class weights stay out of this, so that probabilities follow the real shares of the classes.
+        let weights: Vec<f64> = pair.rows.iter().map(|&row| self.dataset.weight(row)).collect();
+        Ok(Sigmoid::fit(&scores, pair.negatives, &weights))
+    }
+
+    /// Gathers the pairs' support vectors by class, each once.
+    fn assemble(&self, training: &Training<'_>, grouped: &Grouped, solved: &[Solved]) -> Result<SvcModel> {
+        let count = grouped.names.len();
+        let mut places = vec![None; self.dataset.len()];
+        solved.iter().flat_map(|pair| &pair.support).for_each(|entry| places[entry.0] = Some(0));
+        let kept: Vec<Vec<usize>> = grouped
+            .members
+            .iter()
+            .map(|rows| rows.iter().copied().filter(|&row| places[row].is_some()).collect())
+            .collect();
+        let support = kept.concat();
+        support.iter().enumerate().for_each(|(place, &row)| places[row] = Some(place));
+        let mut coefficients = Matrix::zeros(support.len(), count - 1);
+        for ((a, b), pair) in pairs(count).zip(solved) {
+            for &(row, is_second, value) in &pair.support {
+                coefficients[(places[row].unwrap_or(0), if is_second { slot(b, a) } else { slot(a, b) })] = value;
+            }
+        }
+        let expansion =
+            Expansion::grouped(training.basis(&support)?, coefficients, kept.iter().map(Vec::len).collect(), 1.0)?;
+        let shifts = training.shifts(&expansion)?;
+        let intercepts = pairs(count)
+            .zip(solved)
+            .map(|(classes, pair)| pair.intercept - super::pairwise::pair_sum(&shifts, count, classes));
+        let mut model = SvcModel::new(
+            grouped.names.clone(),
+            expansion,
+            intercepts.collect(),
+            solved.iter().map(|pair| pair.sigmoid).collect(),
+            self.ties,
+        )?;
+        (model.support, model.reports) = (support, solved.iter().map(|pair| pair.report).collect());
+        Ok(model)
+    }
+}
+
+/// The factor that fits an earlier solution to new bounds or sums.
+fn warm_stretch(guess: &[f64], weights: &[f64], price: f64, class_sum: Option<f64>) -> f64 {
+    let shares =
+        || guess.iter().zip(weights).filter(|entry| *entry.1 > 0.0).map(|(value, weight)| value.abs() / weight);
+    let largest = shares().fold(0.0, f64::max);
+    match class_sum {
+        _ if largest == 0.0 => 1.0,
+        Some(sum) => 2.0 * sum / guess.iter().map(|value| value.abs()).sum::<f64>(),
+        // Where many rows sat at the old bound, they are likely to sit at the new one.
+        None if 4 * shares().filter(|&share| share >= largest * (1.0 - 1e-9)).count()
+            > shares().filter(|&share| share > 0.0).count() =>
+        {
+            price / largest
+        }
+        None => (price / largest).min(1.0),
+    }
+}

@@ -1,0 +1,108 @@
+//! The one-class support vector machine.
+
+use mercer_gram::{Gram, Submatrix};
+use mercer_kernels::{AnyKernel, Matrix};
+use mercer_solvers::qp::{Problem, Variable};
+
+use super::dual::Dual;
+use super::regression::earlier_coefficients;
+use crate::error::{require, require_positive};
+use crate::estimator::{parameters, register};
+use crate::training::Training;
+use crate::{Context, Dataset, Fit, Head, Machine, Model, Result};
+
+parameters! {
+    /// Learns the region in which most rows lie (Schölkopf and others, "Estimating the support of a
+    /// high-dimensional distribution", 2001), and calls a new row `normal` or `outlier`.
+    ///
+    /// As in LIBSVM, the coefficients lie between 0 and their rows' weights, and sum to nu times
+    /// the total weight.
+    OneClassSvm {
+        /// The kernel. The default is RBF with an automatic gamma.
+        kernel: AnyKernel = AnyKernel::default(),
+        /// At most this share of the training rows are outliers. Default 0.05.
+        nu: f64 = 0.05,
+        /// The largest violation of optimality that is left. Default 0.001. It shrinks with the
+        /// scores when those are below 1.
+        tolerance: f64 = 1e-3,
+        /// Whether the solver sets settled rows aside. It changes only the speed.
+        shrinking: bool = true,
+    }
+}
+
+register!(
+    "one-class",
+    "one-class support vector machine, for finding outliers",
+    OneClassSvm,
+    Novelty,
+    fn refit_model(&self, dataset: &Dataset<'_>, earlier: &dyn Model, context: &Context) -> Result<Box<dyn Model>> {
+        Ok(Box::new(self.refit(dataset, earlier.downcast(), context)?))
+    }
+);
+
+impl Fit for OneClassSvm {
+    type Model = Machine;
+
+    fn fit_in(&self, dataset: &Dataset<'_>, context: &Context) -> Result<Machine> {
+        self.refit(dataset, None, context)
+    }
+}
+
+impl OneClassSvm {
+    /// Fits on the same rows as `earlier`, starting from its solution.
+    pub fn refit(&self, dataset: &Dataset<'_>, earlier: Option<&Machine>, context: &Context) -> Result<Machine> {
+        require(self.nu > 0.0 && self.nu <= 1.0, "nu", "above 0 and at most 1", self.nu)?;
+        require_positive("tolerance", self.tolerance)?;
+        let rows = dataset.rows_in_use();
+        let sum = self.nu * rows.iter().map(|&row| dataset.weight(row)).sum::<f64>();
+        let guess = earlier_coefficients(earlier, dataset.len());
+        let variable = |(place, &row): (usize, &usize)| Variable {
+            guess: guess[row],
+            ..Variable::new(place, 0.0, 0.0..=dataset.weight(row))
+        };
+        let mut problem = Problem { variables: rows.iter().enumerate().map(variable).collect(), sums: [sum, 0.0] };
+        Training::with(&self.kernel, dataset, false, context, |training| {
+            let densities = rough_densities(&training.gram, &rows)?;
+            if earlier.is_none() {
+                start_at_the_fringe(&mut problem, &densities);
+            }
+            let typical = densities.iter().map(|density| density.abs()).sum::<f64>() / rows.len() as f64;
+            let scale = if typical > 0.0 { (sum * typical).min(1.0) } else { 1.0 };
+            let solution =
+                Dual::solve_alone(&training.gram, &rows, &problem, self.tolerance * scale, self.shrinking, context)?;
+            // Rows on the boundary score 0 only to the tolerance, and are not outliers.
+            let head = Head::Novelty { threshold: -self.tolerance * scale };
+            training.machine(
+                (&rows, &Matrix::column(solution.coefficients)),
+                &solution.offsets[..1],
+                head,
+                scale,
+                solution.report,
+            )
+        })
+    }
+}
+
+/// Each row's mean kernel value with a few evenly spaced rows.
+fn rough_densities(gram: &Gram<'_>, rows: &[usize]) -> Result<Vec<f64>> {
+    let (all, mut densities) = ((0..rows.len()).collect::<Vec<_>>(), vec![0.0; rows.len()]);
+    let probes: Vec<usize> = all.iter().copied().step_by(rows.len().div_ceil(64)).collect();
+    Submatrix::new(gram, rows.to_vec(), 0).add_product_f64(
+        &all,
+        &probes,
+        &vec![1.0 / probes.len() as f64; probes.len()],
+        &mut densities,
+    )?;
+    Ok(densities)
+}
+
+/// Puts the weight on the loneliest rows, which is where most of it ends up.
+fn start_at_the_fringe(problem: &mut Problem, densities: &[f64]) {
+    let mut order: Vec<usize> = (0..densities.len()).collect();
+    order.sort_unstable_by(|&a, &b| densities[a].total_cmp(&densities[b]));
+    let mut left = problem.sums[0];
+    for place in order {
+        problem.variables[place].guess = problem.variables[place].upper.min(left);
+        left -= problem.variables[place].guess;
+    }
+}

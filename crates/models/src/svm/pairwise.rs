@@ -1,0 +1,244 @@
+//! The fitted one-against-one classifier.
+
+use mercer_gram::{Basis, Expansion};
+use mercer_kernels::{Data, Matrix, Row, Shape};
+use mercer_solvers::Report;
+use serde::{Deserialize, Serialize};
+
+use super::calibration::{Sigmoid, couple};
+use crate::error::consistent;
+use crate::{Context, Error, MAX_CLASSES, Model, Predictions, Result, Summary, Task};
+
+/// How a tied vote is settled.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Ties {
+    /// For the class with the largest sum of signed pairwise scores.
+    Score,
+    /// For the earliest class, as in LIBSVM. A score of exactly 0 votes for the later of its pair.
+    First,
+}
+
+/// The pairs of classes in order: (0, 1), (0, 2), ..., (1, 2), ...
+pub(super) fn pairs(count: usize) -> impl Iterator<Item = (usize, usize)> + Clone {
+    (0..count).flat_map(move |a| (a + 1..count).map(move |b| (a, b)))
+}
+
+/// The column of coefficients in which a vector of class `own` faces class `other`.
+pub(super) fn slot(own: usize, other: usize) -> usize {
+    other - usize::from(other > own)
+}
+
+/// A pair's score without its intercept, from the expansion's sums.
+pub(super) fn pair_sum(sums: &[f64], count: usize, (a, b): (usize, usize)) -> f64 {
+    sums[a * (count - 1) + slot(a, b)] + sums[b * (count - 1) + slot(b, a)]
+}
+
+/// A support vector classifier. It has a score for each pair of classes, in the order
+/// (0, 1), (0, 2), ..., (1, 2), ..., which is positive for the second of the two.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct SvcModel {
+    classes: Vec<String>,
+    expansion: Expansion,
+    intercepts: Vec<f64>,
+    sigmoids: Option<Vec<Sigmoid>>,
+    ties: Ties,
+    pub(super) support: Vec<usize>,
+    pub(super) reports: Vec<Report>,
+}
+
+impl SvcModel {
+    /// A classifier from its parts.
+    ///
+    /// The expansion has a group of centres for each class, and a column of coefficients for each
+    /// other class, in order. `intercepts` and `sigmoids` have an entry for each pair.
+    pub fn new(
+        classes: Vec<String>,
+        expansion: Expansion,
+        intercepts: Vec<f64>,
+        sigmoids: Option<Vec<Sigmoid>>,
+        ties: Ties,
+    ) -> Result<Self> {
+        let model = Self { classes, expansion, intercepts, sigmoids, ties, support: Vec::new(), reports: Vec::new() };
+        model.check().map(|()| model)
+    }
+
+    /// The support vectors, grouped by class, with their signed coefficients.
+    pub fn expansion(&self) -> &Expansion {
+        &self.expansion
+    }
+
+    /// Each pair's intercept.
+    pub fn intercepts(&self) -> &[f64] {
+        &self.intercepts
+    }
+
+    /// Each pair's calibration, if it has probabilities.
+    pub fn sigmoids(&self) -> Option<&[Sigmoid]> {
+        self.sigmoids.as_deref()
+    }
+
+    /// How it settles a tied vote.
+    pub fn ties(&self) -> Ties {
+        self.ties
+    }
+
+    /// How each pair's solve ended.
+    pub fn reports(&self) -> &[Report] {
+        &self.reports
+    }
+
+    /// One pair's coefficient at each of `rows`, which ascend within each of the two classes.
+    pub(super) fn pair_coefficients(&self, (a, b): (usize, usize), rows: &[usize], negatives: usize) -> Vec<f64> {
+        let (groups, mut coefficients) = (self.expansion.groups(), vec![0.0; rows.len()]);
+        for (own, other, span) in [(a, b, 0..negatives), (b, a, negatives..rows.len())] {
+            for (center, row) in self.support.iter().enumerate().skip(groups[..own].iter().sum()).take(groups[own]) {
+                if let Ok(place) = rows[span.clone()].binary_search(row) {
+                    coefficients[span.start + place] = self.expansion.coefficients()[(center, slot(own, other))];
+                }
+            }
+        }
+        coefficients
+    }
+
+    fn finish(&self, sums: &[f64], out: &mut [f64]) {
+        let (count, mut out, mut intercepts) = (self.classes.len(), out.iter_mut(), self.intercepts.iter());
+        for a in 0..count {
+            for ((b, out), intercept) in (a + 1..count).zip(&mut out).zip(&mut intercepts) {
+                *out = pair_sum(sums, count, (a, b)) + intercept;
+            }
+        }
+    }
+
+    /// A class's votes, and the sum of the scores in its favour.
+    fn tally(&self, scores: &[f64], class: usize) -> (usize, f64) {
+        let count = self.classes.len();
+        let start = |a: usize| a * (2 * count - a - 1) / 2;
+        let second_wins = |score: f64| score > 0.0 || score == 0.0 && self.ties == Ties::First;
+        let as_second = (0..class).map(|a| scores[start(a) + class - a - 1]).map(|score| (second_wins(score), score));
+        let as_first = scores[start(class)..][..count - class - 1].iter().map(|&score| (!second_wins(score), -score));
+        as_second.chain(as_first).fold((0, 0.0), |(votes, sum), (wins, score)| (votes + usize::from(wins), sum + score))
+    }
+}
+
+#[typetag::serde(name = "svc")]
+impl Model for SvcModel {
+    fn task(&self) -> Task {
+        Task::Classification
+    }
+
+    fn shape(&self) -> Shape {
+        self.expansion.basis().shape()
+    }
+
+    fn classes(&self) -> &[String] {
+        &self.classes
+    }
+
+    fn score_names(&self) -> Vec<String> {
+        match &self.classes[..] {
+            [_, _] => vec!["score".into()],
+            names => pairs(names.len()).map(|(a, b)| format!("score_{}_vs_{}", names[b], names[a])).collect(),
+        }
+    }
+
+    fn scores(&self, data: Data<'_>, context: &Context) -> Result<Matrix> {
+        let bytes = 8.0 * data.len() as f64 * self.intercepts.len().saturating_sub(64) as f64;
+        context.compute.afford(
+            bytes,
+            || format!("{} scores for each of {} rows", self.intercepts.len(), data.len()),
+            "take the rows in batches",
+        )?;
+        Ok(self
+            .expansion
+            .evaluate_with(data, &context.compute, self.intercepts.len(), &|sums, out| self.finish(sums, out))?)
+    }
+
+    fn score_row(&self, row: Row<'_>, scratch: &mut mercer_gram::Scratch, out: &mut Vec<f64>) -> Result<()> {
+        out.resize(self.intercepts.len(), 0.0);
+        Ok(self.expansion.evaluate_row(row, scratch, |sums| self.finish(sums, out))?)
+    }
+
+    // Votes are counted as the scores come, since all pairs' scores for all rows can be huge.
+    fn predictions(&self, data: Data<'_>, context: &Context) -> Result<Predictions> {
+        let winners = self.expansion.evaluate_with(data, &context.compute, 1, &|sums, out| {
+            let mut scores = vec![0.0; self.intercepts.len()];
+            self.finish(sums, &mut scores);
+            out[0] = self.decide(&scores) as f64;
+        })?;
+        Ok(Predictions::Classes(winners.values().iter().map(|&class| class as usize).collect()))
+    }
+
+    fn decide(&self, scores: &[f64]) -> usize {
+        let (count, mut best) = (self.classes.len(), (0, (0, f64::NEG_INFINITY)));
+        for class in 0..count {
+            let (votes, sum) = self.tally(scores, class);
+            if votes == count - 1 {
+                return class;
+            }
+            let rank = (votes, if self.ties == Ties::Score { sum } else { 0.0 });
+            if rank > best.1 {
+                best = (class, rank);
+            }
+        }
+        best.0
+    }
+
+    /// With more than two classes: the votes, plus the summed scores squeezed to within a third
+    /// of a vote, as in scikit-learn.
+    fn class_scores(&self, scores: &[f64], out: &mut [f64]) {
+        for (class, out) in out.iter_mut().enumerate() {
+            let (votes, sum) = self.tally(scores, class);
+            *out = if scores.len() == 1 { sum } else { votes as f64 + sum / (3.0 * (sum.abs() + 1.0)) };
+        }
+    }
+
+    fn has_probabilities(&self) -> bool {
+        self.sigmoids.is_some()
+    }
+
+    fn probabilities(&self, scores: &[f64], out: &mut [f64]) -> Result<()> {
+        let sigmoids = self.sigmoids().ok_or(Error::NoProbabilities)?;
+        couple(sigmoids.iter().zip(scores).map(|(sigmoid, &score)| sigmoid.probability(score)), out);
+        Ok(())
+    }
+
+    fn check(&self) -> Result<()> {
+        let count = self.classes.len();
+        consistent((2..=MAX_CLASSES).contains(&count), "a classifier has from 2 to 1000 classes")?;
+        let (expansion, pairs) = (&self.expansion, count * (count - 1) / 2);
+        consistent(
+            expansion.groups().len() == count && expansion.coefficients().ncols() == count - 1,
+            "one group of vectors a class",
+        )?;
+        consistent(
+            self.intercepts.len() == pairs && self.intercepts.iter().all(|value| value.is_finite()),
+            "one finite intercept a pair",
+        )?;
+        consistent(
+            self.sigmoids().is_none_or(|all| all.len() == pairs && all.iter().all(Sigmoid::is_finite)),
+            "one sigmoid a pair",
+        )?;
+        consistent(
+            self.support.is_empty() || self.support.len() == expansion.basis().len(),
+            "one row number a support vector",
+        )
+    }
+
+    fn report(&self) -> Report {
+        Report::combined(self.reports.iter().copied())
+    }
+
+    fn basis(&self) -> Option<&Basis> {
+        Some(self.expansion.basis())
+    }
+
+    fn support(&self) -> &[usize] {
+        &self.support
+    }
+
+    fn details(&self) -> Summary {
+        let ties = if self.ties == Ties::Score { "by summed score" } else { "to the earliest class" };
+        vec![("tied votes", ties.into()), ("probabilities", if self.has_probabilities() { "yes" } else { "no" }.into())]
+    }
+}

@@ -1,0 +1,166 @@
+//! epsilon-SVR and nu-SVR. Each row has two variables: one for each side of the tube.
+
+use mercer_kernels::{AnyKernel, Matrix};
+use mercer_solvers::qp::{Problem, Variable};
+
+use super::dual::Dual;
+use crate::error::{require, require_non_negative, require_positive};
+use crate::estimator::{parameters, register};
+use crate::selection::Grid;
+use crate::training::{Training, target_scale};
+use crate::{Context, Dataset, Error, Fit, Head, Machine, Model, Result};
+
+/// The struct of a regressor: its own parameter among those that both have.
+macro_rules! regressor {
+    ($(#[$doc:meta])* $type:ident { $(#[$own_doc:meta])* $own:ident = $default:literal } => $tube:expr) => {
+        parameters! {
+            $(#[$doc])*
+            $type {
+                /// The kernel. The default is RBF with an automatic gamma.
+                kernel: AnyKernel = AnyKernel::default(),
+                /// The price of a unit of error outside the tube. Default 1.
+                c: f64 = 1.0,
+                $(#[$own_doc])*
+                $own: f64 = $default,
+                /// The largest violation of optimality that is left. Default 0.001. It shrinks with
+                /// targets whose standard deviation is below 1, and grows past 1000.
+                tolerance: f64 = 1e-3,
+                /// Whether the solver sets settled rows aside. It changes only the speed.
+                shrinking: bool = true,
+            }
+        }
+
+        impl $type {
+            /// Fits on the same rows as `earlier`, starting from its solution.
+            pub fn refit(&self, dataset: &Dataset<'_>, earlier: Option<&Machine>, context: &Context) -> Result<Machine> {
+                Job { c: self.c, tube: $tube(self.$own), tolerance: self.tolerance, shrinking: self.shrinking }.fit(&self.kernel, dataset, earlier, context)
+            }
+        }
+
+        impl Fit for $type {
+            type Model = Machine;
+
+            fn fit_in(&self, dataset: &Dataset<'_>, context: &Context) -> Result<Machine> {
+                self.refit(dataset, None, context)
+            }
+        }
+    };
+}
+
+regressor! {
+    /// epsilon-support vector regression (Vapnik, 1995):
+    /// minimise |w|² / 2 + C Σ weight × max(0, |error| - epsilon).
+    Svr {
+        /// Errors up to this size are free. Default 0.1.
+        epsilon = 0.1
+    } => Tube::Epsilon
+}
+
+regressor! {
+    /// nu-support vector regression (Schölkopf and others, 2000), which finds epsilon itself.
+    NuSvr {
+        /// At most this share of rows lie outside the tube, and at least this share are support vectors. Default 0.5.
+        nu = 0.5
+    } => Tube::Nu
+}
+
+register!(
+    "svr",
+    "epsilon-support vector regression",
+    Svr,
+    Regression,
+    fn refit_model(&self, dataset: &Dataset<'_>, earlier: &dyn Model, context: &Context) -> Result<Box<dyn Model>> {
+        Ok(Box::new(self.refit(dataset, earlier.downcast(), context)?))
+    },
+    fn grid(&self, _: &Dataset<'_>) -> Grid {
+        Grid::default().axis("epsilon", [0.03, 0.2]).axis("C", [0.1, 1.0, 10.0, 100.0])
+    }
+);
+
+register!(
+    "nu-svr",
+    "nu-support vector regression",
+    NuSvr,
+    Regression,
+    fn refit_model(&self, dataset: &Dataset<'_>, earlier: &dyn Model, context: &Context) -> Result<Box<dyn Model>> {
+        Ok(Box::new(self.refit(dataset, earlier.downcast(), context)?))
+    },
+    fn grid(&self, _: &Dataset<'_>) -> Grid {
+        Grid::default().axis("C", [0.1, 1.0, 10.0, 100.0])
+    }
+);
+
+#[derive(Clone, Copy)]
+enum Tube {
+    Epsilon(f64),
+    Nu(f64),
+}
+
+struct Job {
+    c: f64,
+    tube: Tube,
+    tolerance: f64,
+    shrinking: bool,
+}
+
+impl Job {
+    fn fit(
+        &self,
+        kernel: &AnyKernel,
+        dataset: &Dataset<'_>,
+        earlier: Option<&Machine>,
+        context: &Context,
+    ) -> Result<Machine> {
+        require_positive("C", self.c)?;
+        require_positive("tolerance", self.tolerance)?;
+        let (targets, rows) = (dataset.values()?, dataset.rows_in_use());
+        if targets.ncols() != 1 {
+            return Err(Error::WrongTarget("one number a row"));
+        }
+        let total: f64 = rows.iter().map(|&row| dataset.weight(row)).sum();
+        // With nu, each side of the tube is a group whose sum is fixed, and epsilon is an offset.
+        let (epsilon, side_sum) = match self.tube {
+            Tube::Epsilon(epsilon) => require_non_negative("epsilon", epsilon).map(|()| (epsilon, 0.0))?,
+            Tube::Nu(nu) => require(nu > 0.0 && nu <= 1.0, "nu", "above 0 and at most 1", nu)
+                .map(|()| (0.0, self.c * nu * total / 2.0))?,
+        };
+        let (guess, origin) = (earlier_coefficients(earlier, dataset.len()), targets[(rows[0], 0)]);
+        let variables = rows.iter().enumerate().flat_map(|(place, &row)| {
+            let (target, bound, guess) = (targets[(row, 0)] - origin, self.c * dataset.weight(row), guess[row]);
+            let above = Variable { guess, ..Variable::new(place, target - epsilon, 0.0..=bound) };
+            [
+                above,
+                Variable {
+                    guess,
+                    group: u8::from(side_sum > 0.0),
+                    ..Variable::new(place, target + epsilon, -bound..=0.0)
+                },
+            ]
+        });
+        let problem = Problem { variables: variables.collect(), sums: [side_sum, -side_sum] };
+        let scale = target_scale(dataset)?;
+        let tolerance = self.tolerance * scale.min(1.0).max(1e-3 * scale);
+        Training::with(kernel, dataset, true, context, |training| {
+            let solution = Dual::solve_alone(&training.gram, &rows, &problem, tolerance, self.shrinking, context)?;
+            let [above, below] = solution.offsets;
+            let offset = origin + if side_sum > 0.0 { 0.5 * (above + below) } else { above };
+            training.machine(
+                (&rows, &Matrix::column(solution.coefficients)),
+                &[offset],
+                Head::Regression,
+                scale,
+                solution.report,
+            )
+        })
+    }
+}
+
+/// An earlier machine's coefficient at each of `len` training rows; zeros without one.
+pub(super) fn earlier_coefficients(earlier: Option<&Machine>, len: usize) -> Vec<f64> {
+    let mut coefficients = vec![0.0; len];
+    if let Some(earlier) = earlier {
+        let centers = earlier.support().iter().zip(earlier.expansion().coefficients().iter_rows());
+        centers.filter(|center| *center.0 < len).for_each(|(&row, values)| coefficients[row] = values[0]);
+    }
+    coefficients
+}

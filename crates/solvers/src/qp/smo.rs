@@ -1,0 +1,178 @@
+//! Sequential minimal optimisation on a working set whose block is at hand.
+//!
+//! Each step takes the variable that most wants to rise, pairs it with the falling one that
+//! gains the most, (r_i - r_j)² / (K_ii + K_jj - 2 K_ij), and moves the two by equal amounts.
+
+use std::ops::{Add, Div, Mul, Range, Sub};
+
+use super::active::Extremes;
+use super::{BlockMut, Variable};
+
+/// The most variables in a working set: a place must fit in the low bits of a [`Scalar::Key`].
+pub const MAX_SIZE: usize = 2048;
+
+/// A precision of the block.
+pub trait Scalar:
+    bytemuck::Pod + PartialOrd + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self> + Div<Output = Self>
+{
+    /// A positive number's leading bits above a place. The largest key then gives both the
+    /// maximum and where it is, in a reduction that the compiler vectorises.
+    type Key: Copy + Ord + Default;
+    const ROUNDING: f64;
+    fn of(value: f64) -> Self;
+    fn widen(self) -> f64;
+    fn key(self, place: u32) -> Self::Key;
+    fn split(key: Self::Key) -> (f64, usize);
+    fn block(values: &mut [Self]) -> BlockMut<'_>;
+}
+
+macro_rules! scalar {
+    ($float:ty, $key:ty, $variant:ident) => {
+        impl Scalar for $float {
+            type Key = $key;
+            const ROUNDING: f64 = <$float>::EPSILON as f64 / 2.0;
+            #[inline(always)]
+            fn of(value: f64) -> Self {
+                value as $float
+            }
+            #[inline(always)]
+            fn widen(self) -> f64 {
+                self as f64
+            }
+            #[inline(always)]
+            fn key(self, place: u32) -> $key {
+                (self.to_bits() as $key & !(MAX_SIZE as $key - 1)) | place as $key
+            }
+            #[inline(always)]
+            fn split(key: $key) -> (f64, usize) {
+                (<$float>::from_bits((key & !(MAX_SIZE as $key - 1)) as _) as f64, key as usize % MAX_SIZE)
+            }
+            fn block(values: &mut [Self]) -> BlockMut<'_> {
+                BlockMut::$variant(values)
+            }
+        }
+    };
+}
+
+scalar!(f32, i32, Single);
+scalar!(f64, i64, Double);
+
+/// A working set: its block of the matrix, and its variables with group 0 first.
+pub struct Subproblem<'a, T> {
+    pub block: &'a [T],
+    pub stride: usize,
+    pub variables: &'a [Variable],
+    pub values: &'a mut [f64],
+    pub residuals: &'a [f64],
+    pub extremes: &'a [Extremes],
+}
+
+/// Taken from the residual of a variable that cannot move a certain way, to rule it out.
+const PENALTY: f64 = 1e18;
+
+impl<T: Scalar> Subproblem<'_, T> {
+    /// Steps until the gap is `goal` or `limit` steps are taken, and returns their number.
+    #[inline(always)]
+    pub fn solve(self, goal: f64, limit: u64) -> u64 {
+        let Self { block, stride, variables, values, residuals, extremes } = self;
+        let size = variables.len();
+        let line = |place: usize| &block[place * stride..][..size];
+        // Residuals are measured from their group's middle in units of the gap, where even f32
+        // has digits to spare.
+        let unit = extremes.iter().fold(0.0, |unit, extremes| extremes.gap().max(unit));
+        let local = |(variable, residual): (&Variable, &f64)| {
+            T::of(((residual - extremes[usize::from(variable.group)].middle()) / unit).clamp(-1e9, 1e9))
+        };
+        let mut residuals: Vec<T> = variables.iter().zip(residuals).map(local).collect();
+        let diagonal: Vec<T> = (0..size).map(|place| line(place)[place]).collect();
+        let penalties = |variable: &Variable, value: f64| {
+            let penalty = |can_move: bool| T::of(if can_move { 0.0 } else { PENALTY });
+            (penalty(value < variable.upper), penalty(value > variable.lower))
+        };
+        let (mut no_rise, mut no_fall): (Vec<T>, Vec<T>) =
+            variables.iter().zip(&*values).map(|(v, &value)| penalties(v, value)).unzip();
+        let border = variables.partition_point(|variable| variable.group == 0);
+        let groups: Vec<Range<usize>> =
+            [0..border, border..size].into_iter().filter(|group| !group.is_empty()).collect();
+
+        // `floors` lie below each group's best rising residual, so that its key is positive.
+        let (mut floors, mut pair, mut change) = ([T::of(-2.0); 2], (0, 0), T::of(0.0));
+        for steps in 0..limit {
+            let (mut gap, mut best) = (0.0, None);
+            for (group, floor) in groups.iter().zip(&mut floors) {
+                let span = || group.clone();
+                let (from, to) = (&line(pair.0)[span()], &line(pair.1)[span()]);
+                let (height, i) = T::split(update(&mut residuals[span()], from, to, change, &no_rise[span()], *floor));
+                if height <= 0.0 {
+                    continue;
+                }
+                let i = group.start + i;
+                // Curvature at or below rounding, as between duplicates, sends a pair to its bounds.
+                let least = T::of((T::ROUNDING * diagonal[i].widen().abs()).max(1e-30));
+                let (gain, excess) = partner(
+                    &residuals[span()],
+                    &no_fall[span()],
+                    &diagonal[span()],
+                    &line(i)[span()],
+                    residuals[i],
+                    diagonal[i],
+                    least,
+                );
+                let ((gain, j), excess) = (T::split(gain), T::split(excess).0);
+                *floor = residuals[i] - T::of(2.0 * excess.max(goal / unit));
+                gap = excess.max(gap);
+                if gain > best.map_or(0.0, |(gain, _, _, _)| gain) {
+                    best = Some((gain, i, group.start + j, least));
+                }
+            }
+            let Some((_, i, j, least)) = best.filter(|_| gap * unit > goal) else { return steps };
+            let curvature = (diagonal[i].widen() - line(i)[j].widen()) + (diagonal[j].widen() - line(i)[j].widen());
+            let room = (variables[i].upper - values[i]).min(values[j] - variables[j].lower);
+            let step = ((residuals[i] - residuals[j]).widen() * unit / curvature.max(least.widen())).min(room);
+            for (place, step) in [(i, step), (j, -step)] {
+                values[place] = variables[place].moved(values[place], step);
+                (no_rise[place], no_fall[place]) = penalties(&variables[place], values[place]);
+            }
+            (pair, change) = ((i, j), T::of(step / unit));
+        }
+        limit
+    }
+}
+
+/// Applies the last step to the residuals, and returns the key of the best one that can rise.
+#[inline(always)]
+fn update<T: Scalar>(residuals: &mut [T], risen: &[T], fallen: &[T], change: T, no_rise: &[T], floor: T) -> T::Key {
+    let mut best = T::Key::default();
+    let size = residuals.len();
+    let (risen, fallen, no_rise) = (&risen[..size], &fallen[..size], &no_rise[..size]);
+    for place in 0..size {
+        residuals[place] = residuals[place] - change * (risen[place] - fallen[place]);
+        best = best.max((residuals[place] - floor - no_rise[place]).key(place as u32));
+    }
+    best
+}
+
+/// The keys of the best gain, and of the largest excess, among the variables that can fall.
+#[inline(always)]
+fn partner<T: Scalar>(
+    residuals: &[T],
+    no_fall: &[T],
+    diagonal: &[T],
+    line: &[T],
+    rising: T,
+    own: T,
+    least: T,
+) -> (T::Key, T::Key) {
+    let (mut gain, mut gap) = (T::Key::default(), T::Key::default());
+    let size = residuals.len();
+    let (no_fall, diagonal, line) = (&no_fall[..size], &diagonal[..size], &line[..size]);
+    for place in 0..size {
+        let excess = rising - residuals[place] - no_fall[place];
+        let excess = if excess > T::of(0.0) { excess } else { T::of(0.0) };
+        let curvature = (own - line[place]) + (diagonal[place] - line[place]);
+        let curvature = if curvature > least { curvature } else { least };
+        gain = gain.max((excess * excess / curvature).key(place as u32));
+        gap = gap.max(excess.key(0));
+    }
+    (gain, gap)
+}

@@ -1,0 +1,332 @@
+//! The rounds of decomposition, and the decision that the answer is good enough.
+
+use aligned_vec::AVec;
+
+use super::active::{Extremes, FALLS, FREE, Moves, RISES, Shelf, Subset, group_of, state_of};
+use super::select::Selector;
+use super::smo::{MAX_SIZE, Scalar, Subproblem};
+use super::{Matrix, Options, Precision, Problem, Solution, Tolerance};
+use crate::{Error, Observer, Progress, Report, Result, Stop};
+
+pub fn knob(name: &str, default: f64) -> f64 {
+    static K: std::sync::OnceLock<Vec<(String, f64)>> = std::sync::OnceLock::new();
+    K.get_or_init(|| {
+        std::env::vars().filter_map(|(k, v)| Some((k.strip_prefix("K_")?.to_string(), v.parse().ok()?))).collect()
+    })
+    .iter()
+    .find(|e| e.0 == name)
+    .map_or(default, |e| e.1)
+}
+
+pub struct Solver<'a> {
+    matrix: &'a mut dyn Matrix,
+    problem: &'a Problem,
+    options: &'a Options,
+    groups: usize,
+    values: Vec<f64>,
+    active: Subset,
+    shelf: Shelf,
+    selector: Selector,
+    block: AVec<f64>,
+    precision: Precision,
+    noise: Noise,
+    /// Which residuals still carry the error of `f32` entries.
+    inexact: Vec<bool>,
+    free: usize,
+    iterations: u64,
+    /// The work since the shelf was last emptied, in entries.
+    work: f64,
+    stats: [f64; 8],
+}
+
+/// What is needed to estimate the rounding error in a residual.
+#[derive(Debug, Default)]
+struct Noise {
+    /// The error of one `f32` entry.
+    entry: f64,
+    /// The largest diagonal entry met so far.
+    magnitude: f64,
+    /// Σ |β| and Σ β², and the squares of all changes made with `f32` entries.
+    sum: f64,
+    squares: f64,
+    travel: f64,
+    /// The largest that [`Noise::single`] was while `f32` entries were in use.
+    single: f64,
+}
+
+impl Noise {
+    fn record(&mut self, old: f64, new: f64) {
+        self.sum += new.abs() - old.abs();
+        self.squares += new * new - old * old;
+        self.travel += (new - old) * (new - old);
+    }
+
+    /// How many entries' errors a residual can gather. Independent errors add up as a Euclidean
+    /// norm; the small share of the plain sum allows for duplicate rows, whose errors agree.
+    fn spread(&self, squares: f64) -> f64 {
+        3.0 * squares.max(0.0).sqrt() + 0.1 * self.sum
+    }
+
+    fn double(&self) -> f64 {
+        <f64 as Scalar>::ROUNDING * self.magnitude * self.spread(self.squares)
+    }
+}
+
+impl<'a> Solver<'a> {
+    pub fn new(matrix: &'a mut dyn Matrix, problem: &'a Problem, options: &'a Options) -> Result<Self> {
+        problem.check(matrix.rows())?;
+        let (Tolerance::Absolute(tolerance) | Tolerance::OfMargin(tolerance)) = options.tolerance;
+        if tolerance.is_nan() || tolerance < 0.0 {
+            return Err(Error::Malformed("the tolerance must not be negative"));
+        }
+        let values = problem.feasible_start()?;
+        let entry_error = matrix.single_error();
+        let precision = if entry_error.is_some() { Precision::Single } else { Precision::Double };
+        let mut noise = Noise { entry: entry_error.unwrap_or(0.0), ..Noise::default() };
+        values.iter().for_each(|&value| noise.record(0.0, value));
+        let members = problem.variables.iter().zip(&values).enumerate();
+        let mut active = Subset::of(
+            problem,
+            members.map(|(index, (variable, &value))| (index, variable.target, state_of(variable, value))),
+        );
+        active.apply(problem, matrix, precision, &Moves::of(problem, values.iter().copied().enumerate()))?;
+        Ok(Self {
+            groups: 1 + usize::from(problem.variables.iter().any(|variable| variable.group == 1)),
+            inexact: vec![entry_error.is_some(); values.len()],
+            free: active.states.iter().filter(|&&state| state & FREE == FREE).count(),
+            shelf: Shelf::default(),
+            selector: Selector::default(),
+            block: AVec::new(0),
+            iterations: 0,
+            work: 0.0,
+            stats: [0.0; 8],
+            matrix,
+            problem,
+            options,
+            values,
+            active,
+            precision,
+            noise,
+        })
+    }
+
+    pub fn run(mut self, observer: &dyn Observer) -> Result<Solution> {
+        let own_limit = 100_000_000 + 2000 * self.values.len() as u64;
+        let limit = observer.iteration_limit().unwrap_or(own_limit);
+        let mut stalled = false;
+        let t0 = std::time::Instant::now();
+        let stop = loop {
+            let extremes = self.active.extremes(self.groups, self.options.arch)?;
+            let (gap, tolerance) = (gap_of(&extremes), self.tolerance(&extremes));
+            let goal = self.goal(tolerance, &extremes);
+            if gap <= goal || std::mem::take(&mut stalled) {
+                if !self.shelf.is_empty() {
+                    self.restore()?;
+                } else if !self.refine(&extremes, tolerance, gap > goal)? {
+                    break if gap.max(self.noise.double()) <= tolerance { Stop::Converged } else { Stop::Rounding };
+                }
+                continue;
+            }
+            if let Some(stop) =
+                observer.limit_reached(Progress { iterations: self.iterations, gap, tolerance }, own_limit)?
+            {
+                self.restore()?;
+                break stop;
+            }
+            // Shrinking can be wrong. Checking it costs a small share of the work since the last check.
+            if !self.shelf.is_empty() && self.work > knob("R", 8.0) * (self.values.len() * self.free.max(64)) as f64 {
+                self.restore()?;
+                continue;
+            }
+            let size = self.working_set_size();
+            if self.options.shrinking && self.active.len() > size.min(256) {
+                self.shelf.shrink(&mut self.active, &extremes, self.problem, &self.values, self.options.arch);
+            }
+            let places = self.selector.choose(&mut self.active, &extremes[..self.groups], size, self.options.arch);
+            // Solving a part exactly is wasted, since the rest will move it again.
+            let is_whole = places.len() == self.active.len();
+            let local_goal = (gap * if is_whole { knob("W", 0.01) } else { knob("F", 0.1) }).max(0.9 * goal);
+            let steps = (limit - self.iterations).min(knob("S", 20.0) as u64 * places.len().max(256) as u64);
+            stalled = !match self.precision {
+                Precision::Single => self.round::<f32>(&places, &extremes, local_goal, steps)?,
+                Precision::Double => self.round::<f64>(&places, &extremes, local_goal, steps)?,
+            };
+        };
+        if knob("V", 0.0) > 0.0 {
+            eprintln!(
+                "n {} its {} free {} total {:.4} rounds {} block {:.4} smo {:.4} prod {:.4} ({:.0}M) restore {:.4} refine {:.4} dbl {} B {:.1e}",
+                self.values.len(),
+                self.iterations,
+                self.free,
+                t0.elapsed().as_secs_f64(),
+                self.stats[0],
+                self.stats[1],
+                self.stats[2],
+                self.stats[3],
+                self.stats[4] / 1e6,
+                self.stats[5],
+                self.stats[6],
+                self.stats[7],
+                self.noise.single
+            );
+        }
+        self.finish(stop)
+    }
+
+    fn tolerance(&self, extremes: &[Extremes; 2]) -> f64 {
+        match self.options.tolerance {
+            Tolerance::Absolute(tolerance) => tolerance,
+            Tolerance::OfMargin(share) => share * margin(extremes.map(Extremes::middle)).max(0.0),
+        }
+    }
+
+    /// The gap at which the current precision has done all that it can or needs to.
+    fn goal(&mut self, tolerance: f64, extremes: &[Extremes; 2]) -> f64 {
+        let resolution = 8.0 * f64::EPSILON * extremes[0].middle().abs().max(extremes[1].middle().abs());
+        if self.precision == Precision::Double {
+            return tolerance.max(self.noise.double()).max(resolution);
+        }
+        let noise = &mut self.noise;
+        noise.single = noise.single.max(noise.entry * noise.spread(noise.squares.max(noise.travel)));
+        // The estimate is cautious: the true error is mostly far below it.
+        (tolerance - 2.0 * noise.single).max(0.9 * tolerance).max(noise.single / knob("N", 16.0)).max(resolution)
+    }
+
+    fn working_set_size(&self) -> usize {
+        let count = self.values.len();
+        let least = ((count as f64).sqrt() * knob("Q", 4.0)).min(knob("QB", 512.0)) as usize;
+        let chosen = ((self.free as f64 * knob("QF", 1.0)) as usize)
+            .clamp(least.max(64), knob("QM", 768.0) as usize)
+            .next_multiple_of(64);
+        // When little would be left out, one solve of the whole is quicker than several of parts.
+        let size = if self.active.len() <= (chosen * 3 / 2).max(256) { self.active.len() } else { chosen };
+        self.options.working_set.unwrap_or(size).clamp(8, MAX_SIZE)
+    }
+
+    /// Improves the variables at `places` in the active set, and returns whether any moved.
+    fn round<T: Scalar>(&mut self, places: &[usize], extremes: &[Extremes; 2], goal: f64, steps: u64) -> Result<bool> {
+        let t0 = std::time::Instant::now();
+        let indices = places.iter().map(|&place| self.active.variables[place]);
+        let (variables, mut values): (Vec<_>, Vec<_>) =
+            indices.map(|index| (self.problem.variables[index], self.values[index])).unzip();
+        let residuals: Vec<f64> = places.iter().map(|&place| self.active.residuals[place]).collect();
+        let rows: Vec<usize> = variables.iter().map(|variable| variable.row).collect();
+        let stride = rows.len().next_multiple_of(32);
+        self.block.resize(self.block.len().max(rows.len() * stride * size_of::<T>() / 8), 0.0);
+        let block = &mut bytemuck::cast_slice_mut::<f64, T>(&mut self.block)[..rows.len() * stride];
+        self.matrix.block(&rows, T::block(block), stride)?;
+        self.noise.magnitude =
+            block.iter().step_by(stride + 1).fold(self.noise.magnitude, |most, own| most.max(own.widen().abs()));
+        let t1 = std::time::Instant::now();
+
+        let extremes = &extremes[..self.groups];
+        let subproblem =
+            Subproblem { block, stride, variables: &variables, values: &mut values, residuals: &residuals, extremes };
+        let steps = self.options.arch.dispatch(
+            #[inline(always)]
+            || subproblem.solve(goal, steps),
+        );
+        let t2 = std::time::Instant::now();
+
+        let mut changes = Vec::new();
+        for ((&place, variable), value) in places.iter().zip(&variables).zip(values) {
+            let index = self.active.variables[place];
+            let old = std::mem::replace(&mut self.values[index], value);
+            if value != old {
+                let state = state_of(variable, value);
+                let was = std::mem::replace(&mut self.active.states[place], state);
+                self.free = self.free + usize::from(state & FREE == FREE) - usize::from(was & FREE == FREE);
+                self.noise.record(old, value);
+                changes.push((index, value - old));
+            }
+        }
+        if !self.noise.sum.is_finite() {
+            return Err(Error::Overflow);
+        }
+        changes.sort_by_key(|change| change.0);
+        let moves = Moves::of(self.problem, changes.iter().copied());
+        self.active.apply(self.problem, self.matrix, self.precision, &moves)?;
+        self.iterations += steps;
+        self.work += (moves.rows.len() * self.active.rows.len() + rows.len() * (rows.len() + steps as usize)) as f64;
+        self.stats[0] += 1.0;
+        self.stats[1] += (t1 - t0).as_secs_f64();
+        self.stats[2] += (t2 - t1).as_secs_f64();
+        self.stats[3] += t2.elapsed().as_secs_f64();
+        self.stats[4] += (moves.rows.len() * self.active.rows.len()) as f64;
+        self.stats[7] += f64::from(size_of::<T>() == 8);
+        Ok(!changes.is_empty())
+    }
+
+    fn restore(&mut self) -> Result<()> {
+        self.work = 0.0;
+        let t0 = std::time::Instant::now();
+        self.shelf.restore(&mut self.active, self.problem, &self.values, self.matrix, self.precision)?;
+        self.stats[5] += t0.elapsed().as_secs_f64();
+        Ok(())
+    }
+
+    /// Recomputes in `f64` each residual whose `f32` error could hide a gap above the tolerance,
+    /// and goes on in `f64`. Returns whether there is anything new to look at.
+    fn refine(&mut self, extremes: &[Extremes; 2], tolerance: f64, is_stalled: bool) -> Result<bool> {
+        let t0 = std::time::Instant::now();
+        let doubt = 2.0 * self.noise.single;
+        let is_suspect = |&(index, residual, state): &(usize, f64, u8)| {
+            let Extremes { rising, falling } = extremes[group_of(state)];
+            let may_rise = state & RISES != 0 && residual + doubt - falling > tolerance;
+            self.inexact[index] && (may_rise || state & FALLS != 0 && rising + doubt - residual > tolerance)
+        };
+        let targets = self
+            .active
+            .members()
+            .filter(is_suspect)
+            .map(|(index, _, state)| (index, self.problem.variables[index].target, state));
+        let mut suspects = Subset::of(self.problem, targets);
+        let was_single = std::mem::replace(&mut self.precision, Precision::Double) == Precision::Single;
+        suspects.apply(
+            self.problem,
+            self.matrix,
+            Precision::Double,
+            &Moves::of(self.problem, self.values.iter().copied().enumerate()),
+        )?;
+        // Nothing is on the shelf, so a variable's place is its index.
+        for (index, residual, _) in suspects.members() {
+            (self.active.residuals[index], self.inexact[index]) = (residual, false);
+        }
+        self.stats[6] += t0.elapsed().as_secs_f64();
+        Ok(suspects.len() > 0 || was_single && is_stalled)
+    }
+
+    fn finish(self, stop: Stop) -> Result<Solution> {
+        let extremes = self.active.extremes(self.groups, self.options.arch)?;
+        let (mut coefficients, mut products) = (vec![0.0; self.matrix.rows()], vec![0.0; self.matrix.rows()]);
+        let mut free = [(0.0, 0.0); 2];
+        for ((index, residual, state), variable) in self.active.members().zip(&self.problem.variables) {
+            coefficients[variable.row] += self.values[index];
+            products[variable.row] = variable.target - residual;
+            if state & FREE == FREE {
+                let (sum, count) = &mut free[group_of(state)];
+                (*sum, *count) = (*sum + residual, *count + 1.0);
+            }
+        }
+        let offsets = [0, 1]
+            .map(|group| if free[group].1 > 0.0 { free[group].0 / free[group].1 } else { extremes[group].middle() });
+        let mut gap = gap_of(&extremes).max(if stop == Stop::Rounding { self.noise.double() } else { 0.0 });
+        if let Tolerance::OfMargin(_) = self.options.tolerance {
+            // A margin that rounding could account for is none. An early limit says nothing about it.
+            let least = if stop == Stop::Rounding { 16.0 * gap } else { 0.0 };
+            if stop <= Stop::Rounding && margin(offsets) <= least {
+                return Err(Error::NoMargin);
+            }
+            gap /= margin(offsets).max(f64::MIN_POSITIVE);
+        }
+        Ok(Solution { coefficients, products, offsets, report: Report { stop, gap, iterations: self.iterations } })
+    }
+}
+
+fn gap_of(extremes: &[Extremes; 2]) -> f64 {
+    extremes[0].gap().max(extremes[1].gap())
+}
+
+fn margin(offsets: [f64; 2]) -> f64 {
+    0.5 * (offsets[1] - offsets[0])
+}
