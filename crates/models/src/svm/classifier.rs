@@ -75,31 +75,29 @@ classifier! {
     } => Margin::of_nu
 }
 
-register!(
-    "svc",
-    "C-support vector classification",
-    Svc,
-    Classification,
+register! {
+    "svc", "C-support vector classification", Svc, Classification,
+
     fn refit_model(&self, dataset: &Dataset<'_>, earlier: &dyn Model, context: &Context) -> Result<Box<dyn Model>> {
         Ok(Box::new(self.refit(dataset, earlier.downcast(), context)?))
-    },
+    }
+
     fn grid(&self, _: &Dataset<'_>) -> Grid {
         Grid::default().axis("class_weights", ["none", "balanced"]).axis("C", [0.1, 1.0, 10.0, 100.0])
     }
-);
+}
 
-register!(
-    "nu-svc",
-    "nu-support vector classification",
-    NuSvc,
-    Classification,
+register! {
+    "nu-svc", "nu-support vector classification", NuSvc, Classification,
+
     fn refit_model(&self, dataset: &Dataset<'_>, earlier: &dyn Model, context: &Context) -> Result<Box<dyn Model>> {
         Ok(Box::new(self.refit(dataset, earlier.downcast(), context)?))
-    },
+    }
+
     fn grid(&self, _: &Dataset<'_>) -> Grid {
         Grid::default().axis("class_weights", ["none", "balanced"]).axis("nu", [0.7, 0.5, 0.3, 0.15, 0.05])
     }
-);
+}
 
 #[derive(Debug, Clone, Copy)]
 enum Margin {

@@ -30,15 +30,13 @@ parameters! {
     }
 }
 
-register!(
-    "one-class",
-    "one-class support vector machine, for finding outliers",
-    OneClassSvm,
-    Novelty,
+register! {
+    "one-class", "one-class support vector machine, for finding outliers", OneClassSvm, Novelty,
+
     fn refit_model(&self, dataset: &Dataset<'_>, earlier: &dyn Model, context: &Context) -> Result<Box<dyn Model>> {
         Ok(Box::new(self.refit(dataset, earlier.downcast(), context)?))
     }
-);
+}
 
 impl Fit for OneClassSvm {
     type Model = Machine;

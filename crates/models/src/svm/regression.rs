@@ -64,31 +64,29 @@ regressor! {
     } => Tube::Nu
 }
 
-register!(
-    "svr",
-    "epsilon-support vector regression",
-    Svr,
-    Regression,
+register! {
+    "svr", "epsilon-support vector regression", Svr, Regression,
+
     fn refit_model(&self, dataset: &Dataset<'_>, earlier: &dyn Model, context: &Context) -> Result<Box<dyn Model>> {
         Ok(Box::new(self.refit(dataset, earlier.downcast(), context)?))
-    },
+    }
+
     fn grid(&self, _: &Dataset<'_>) -> Grid {
         Grid::default().axis("epsilon", [0.03, 0.2]).axis("C", [0.1, 1.0, 10.0, 100.0])
     }
-);
+}
 
-register!(
-    "nu-svr",
-    "nu-support vector regression",
-    NuSvr,
-    Regression,
+register! {
+    "nu-svr", "nu-support vector regression", NuSvr, Regression,
+
     fn refit_model(&self, dataset: &Dataset<'_>, earlier: &dyn Model, context: &Context) -> Result<Box<dyn Model>> {
         Ok(Box::new(self.refit(dataset, earlier.downcast(), context)?))
-    },
+    }
+
     fn grid(&self, _: &Dataset<'_>) -> Grid {
         Grid::default().axis("C", [0.1, 1.0, 10.0, 100.0])
     }
-);
+}
 
 #[derive(Clone, Copy)]
 enum Tube {
