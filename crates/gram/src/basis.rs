@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use aligned_vec::AVec;
+use faer::MatRef;
 use mercer_kernels::{AnyKernel, Data, Float, Matrix, OwnedData, Row, Shape, Spare};
 use serde::{Deserialize, Serialize};
 
@@ -19,7 +21,7 @@ pub struct Basis {
     blocks: PerPrecision,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum Centers {
     Rows {
@@ -46,6 +48,12 @@ impl TryFrom<Centers> for Basis {
 impl Serialize for Basis {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         self.centers.serialize(serializer)
+    }
+}
+
+impl PartialEq for Basis {
+    fn eq(&self, other: &Self) -> bool {
+        self.centers == other.centers
     }
 }
 
@@ -201,38 +209,80 @@ impl Basis {
         compute: &Compute,
     ) -> Result<()> {
         self.accept(queries)?;
-        let (len, arch) = (self.len(), compute.arch());
+        let (len, reach) = (self.len(), self.reach::<T>(compute));
         assert_eq!(out.len(), range.len() * len, "one value for each query and centre");
-        let single = (size_of::<T>() == 4 && !compute.paths.double_only).then(|| self.packed::<f32>());
-        let reach = single.and_then(|packed| {
-            let magnitude = self.plan()?.rounding(&packed.radii, 1.0).magnitude;
-            self.single_reach(&packed.radii, |rounding| rounding.error <= SINGLE_ACCURACY * magnitude)
-        });
-        let step = self.plan().map_or(64, |plan| plan.task_rows(len));
-        let work = self.cost() * out.len() as f64;
-        let filled =
-            compute.try_map(work, range.step_by(step).zip(out.chunks_mut((step * len).max(1))), |(first, out)| {
-                let range = first..first + out.len() / len;
-                let Some(plan) = self.plan() else {
-                    return queries.try_each_row(range, |index, row| {
-                        let line = out[(index - first) * len..].iter_mut();
-                        line.zip(self.columns()).for_each(|(value, &column)| *value = T::narrow(row.get(column)));
-                        Ok(row.require_finite(index)?)
-                    });
-                };
-                let all: Vec<usize> = (0..range.len()).collect();
-                let finite = match self.load_within(plan, queries, range.clone(), reach.as_deref())? {
-                    Some(rows) => Engine { plan, rows: &rows, arch }.copy(&all, &self.packed::<f32>().blocks, out, len),
-                    None => Engine { plan, rows: &self.load(plan, queries, range)?, arch }.copy(
-                        &all,
-                        &self.packed::<f64>().blocks,
-                        out,
-                        len,
-                    ),
-                };
-                if finite { Ok(()) } else { Err(Error::Overflow) }
+        let (step, work) = (self.plan().map_or(64, |plan| plan.task_rows(len)), self.cost() * out.len() as f64);
+        let tasks = range.step_by(step).zip(out.chunks_mut((step * len).max(1)));
+        compute
+            .try_map(work, tasks, |(first, out)| self.fill_lines(queries, first, out, reach.as_deref(), compute))
+            .map(drop)
+    }
+
+    /// Shows `step` the kernel values of every query, a panel of rows at a time while they are in
+    /// cache, with the index of the panel's first row. Panels are shared among several states,
+    /// whose number follows from the problem alone.
+    pub fn fold_panels<T: Float, S: Send>(
+        &self,
+        queries: Data<'_>,
+        compute: &Compute,
+        start: impl Fn() -> S + Sync,
+        step: impl Fn(&mut S, usize, MatRef<'_, T>) + Sync,
+    ) -> Result<Vec<S>> {
+        self.accept(queries)?;
+        let (rows, len, reach) = (queries.len(), self.len().max(1), self.reach::<T>(compute));
+        let height = self
+            .plan()
+            .map_or(0, |plan| plan.tile_rows::<T>())
+            .max(((1 << 18) / (len * size_of::<T>())).next_multiple_of(16));
+        let share = rows.div_ceil(64).next_multiple_of(height).max(height);
+        compute.try_map(self.cost() * (rows * len) as f64, (0..rows).step_by(share), |start_row| {
+            let (mut state, mut panel) =
+                (start(), AVec::<T>::from_iter(0, std::iter::repeat_n(T::ZERO, height.min(rows) * self.len())));
+            for first in (start_row..rows.min(start_row + share)).step_by(height) {
+                let count = height.min(rows - first);
+                self.fill_lines(queries, first, &mut panel[..count * self.len()], reach.as_deref(), compute)?;
+                step(&mut state, first, MatRef::from_row_major_slice(&panel[..count * self.len()], count, self.len()));
+            }
+            Ok(state)
+        })
+    }
+
+    /// How far queries may lie for `f32` tiles to fill an output in `T`; `None` if they may not.
+    fn reach<T: Float>(&self, compute: &Compute) -> Option<Vec<f64>> {
+        let packed = (size_of::<T>() == 4 && !compute.paths.double_only).then(|| self.packed::<f32>())?;
+        let magnitude = self.plan()?.rounding(&packed.radii, 1.0).magnitude;
+        self.single_reach(&packed.radii, |rounding| rounding.error <= SINGLE_ACCURACY * magnitude)
+    }
+
+    /// Fills `out` with the lines of the queries from `first` on, on this thread.
+    fn fill_lines<T: Float>(
+        &self,
+        queries: Data<'_>,
+        first: usize,
+        out: &mut [T],
+        reach: Option<&[f64]>,
+        compute: &Compute,
+    ) -> Result<()> {
+        let (len, arch) = (self.len(), compute.arch());
+        let range = first..first + out.len() / len.max(1);
+        let Some(plan) = self.plan() else {
+            return queries.try_each_row(range, |index, row| {
+                let line = out[(index - first) * len..].iter_mut();
+                line.zip(self.columns()).for_each(|(value, &column)| *value = T::narrow(row.get(column)));
+                Ok(row.require_finite(index)?)
             });
-        filled.map(drop)
+        };
+        let all: Vec<usize> = (0..range.len()).collect();
+        let finite = match self.load_within(plan, queries, range.clone(), reach)? {
+            Some(rows) => Engine { plan, rows: &rows, arch }.copy(&all, &self.packed::<f32>().blocks, out, len),
+            None => Engine { plan, rows: &self.load(plan, queries, range)?, arch }.copy(
+                &all,
+                &self.packed::<f64>().blocks,
+                out,
+                len,
+            ),
+        };
+        if finite { Ok(()) } else { Err(Error::Overflow) }
     }
 
     /// Some queries in `f32`, if there is a `reach` and they lie within it.

@@ -17,6 +17,9 @@ use crate::{Basis, Compute, Error, Result, Scratch};
 /// `f32` tiles serve `f32` queries while their error stays within this share of the sums' scale.
 const SCORE_ACCURACY: f64 = 1e-4;
 
+/// Up to this many columns of coefficients are summed by dot products, and more by faer.
+const FEW_COLUMNS: usize = 4;
+
 /// f(x) = Σ_j coefficients[j] k(x, centre j), for each column of coefficients.
 ///
 /// The centres fall into consecutive groups, such as classes, and each group gives its own sums.
@@ -67,7 +70,7 @@ impl Clone for Expansion {
 #[derive(Debug)]
 struct Prepared<T> {
     packed: Packed<T>,
-    /// A padded line for each column of coefficients.
+    /// A padded line for each column of coefficients if they are few, and otherwise row after row.
     weights: Vec<(usize, AVec<T>)>,
     reach: Option<Vec<f64>>,
 }
@@ -152,7 +155,8 @@ impl Expansion {
         let plan = self.basis.plan().filter(|_| self.collapsed().is_none());
         let single = plan.is_some() && matches!(queries, Data::F32(_)) && !compute.paths.double_only;
         let reach = if single { self.prepared::<f32>().reach.as_deref() } else { None };
-        let step = plan.map_or(256, |plan| plan.task_rows(self.basis.len()).max(32));
+        let step =
+            plan.map_or(256, |plan| plan.task_rows(self.basis.len()).max(self.coefficients.ncols().clamp(32, 192)));
         let each = match self.collapsed() {
             Some(collapsed) => 8.0 * collapsed.weights.values().len().min(1 << 12) as f64,
             None => (self.basis.cost() + self.coefficients.ncols() as f64) * self.basis.len() as f64,
@@ -219,24 +223,39 @@ impl Expansion {
     fn add_tiles<T: Float>(&self, engine: Engine<'_, T>, rows: &[usize], sums: &mut [f64], buffers: &mut Buffers) {
         let (prepared, outputs, count) = (self.prepared::<T>(), self.outputs(), self.coefficients.ncols());
         for (block, (output, weights)) in prepared.packed.blocks.iter().zip(&prepared.weights) {
-            let stride = block.stride();
-            engine.each_tile(rows, block, buffers, &mut |first, tile, buffers| {
-                let (sums, height) = (&mut sums[first * outputs + output..], tile.len() / stride);
-                if count <= 4 || height == 1 {
+            let (stride, height) = (block.stride(), rows.len());
+            if count <= FEW_COLUMNS {
+                engine.each_tile(rows, block, buffers, &mut |first, tile, _| {
                     for (column, weights) in weights.chunks(stride).enumerate() {
-                        add_dots(engine.arch, tile, weights, 1.0, &mut sums[column..], outputs);
-                    }
-                    return;
-                }
-                buffers.with(height * count, |part: &mut [T], _| {
-                    let tile = MatRef::from_row_major_slice_with_stride(tile, height, block.len, stride);
-                    let weights = MatRef::from_row_major_slice_with_stride(weights, count, block.len, stride);
-                    let out = MatMut::from_row_major_slice_mut(part, height, count);
-                    matmul(out, Accum::Replace, tile, weights.transpose(), T::narrow(1.0), Par::Seq);
-                    for (sums, part) in sums.chunks_mut(outputs).zip(part.chunks(count)) {
-                        sums.iter_mut().zip(part).for_each(|(sum, value)| *sum += value.widen());
+                        add_dots(
+                            engine.arch,
+                            tile,
+                            weights,
+                            1.0,
+                            &mut sums[first * outputs + output + column..],
+                            outputs,
+                        );
                     }
                 });
+                continue;
+            }
+            // With many columns this is a matrix product, which wants all the rows at once.
+            buffers.with(height * (stride + count), |memory: &mut [T], buffers| {
+                let (tile, part) = memory.split_at_mut(height * stride);
+                engine.fill(rows, block, tile, buffers);
+                let tile = MatRef::from_row_major_slice_with_stride(tile, height, block.len, stride);
+                let weights = MatRef::from_column_major_slice(&weights[..count * block.len], count, block.len);
+                matmul(
+                    MatMut::from_column_major_slice_mut(part, count, height),
+                    Accum::Replace,
+                    weights,
+                    tile.transpose(),
+                    T::narrow(1.0),
+                    Par::Seq,
+                );
+                for (sums, part) in sums[*output..].chunks_mut(outputs).zip(part.chunks(count)) {
+                    sums.iter_mut().zip(part).for_each(|(sum, value)| *sum += value.widen());
+                }
             });
         }
     }
@@ -282,9 +301,10 @@ impl Expansion {
             let weights = firsts.zip(&packed.blocks).map(|((output, first), block)| {
                 let mut lines = AVec::new(0);
                 lines.resize(count * block.stride(), T::ZERO);
+                let (along, across) = if count <= FEW_COLUMNS { (1, block.stride()) } else { (count, 1) };
                 for center in 0..block.len {
-                    let column = lines[center..].iter_mut().step_by(block.stride());
-                    column.zip(self.coefficients.row(first + center)).for_each(|(to, &from)| *to = T::narrow(from));
+                    let places = lines[center * along..].iter_mut().step_by(across);
+                    places.zip(self.coefficients.row(first + center)).for_each(|(to, &from)| *to = T::narrow(from));
                 }
                 (output, lines)
             });

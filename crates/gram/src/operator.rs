@@ -1,5 +1,7 @@
 //! Repeated products with a whole Gram matrix.
 
+use std::ops::Range;
+
 use faer::linalg::matmul::matmul;
 use faer::{Accum, MatMut, MatRef, Par};
 use mercer_kernels::data::zeroed;
@@ -29,6 +31,11 @@ fn tiles_before(band: usize) -> usize {
     band * (band + 1) / 2
 }
 
+/// The (band, column) of each tile in the first bands, in the order of storage.
+fn places(bands: usize) -> impl Iterator<Item = (usize, usize)> {
+    (0..bands).flat_map(|band| (0..=band).map(move |column| (band, column)))
+}
+
 impl<'g, T: Float> Operator<'g, T> {
     /// An operator that stores at most `allowance` bytes of tiles.
     pub fn new(gram: &'g Gram<'g>, allowance: usize) -> Result<Self> {
@@ -40,10 +47,9 @@ impl<'g, T: Float> Operator<'g, T> {
             if gram.compute().paths.cache == Some(false) { 0 } else { allowance / (SIDE * SIDE * size_of::<T>()) };
         let bands = (0..=operator.blocks.len()).take_while(|&bands| tiles_before(bands) <= room).last().unwrap_or(0);
         let mut stored = zeroed(tiles_before(bands) * SIDE * SIDE);
-        let places = (0..bands).flat_map(|band| (0..=band).map(move |column| (band, column)));
         gram.compute().try_map(
             gram.cost() * stored.len() as f64,
-            places.zip(stored.chunks_mut(SIDE * SIDE)),
+            places(bands).zip(stored.chunks_mut(SIDE * SIDE)),
             |((band, column), tile)| {
                 Buffers::local(|buffers| operator.compute_tile(band, column, tile, buffers));
                 Ok::<_, Error>(())
@@ -53,7 +59,7 @@ impl<'g, T: Float> Operator<'g, T> {
         Ok(operator)
     }
 
-    fn span(&self, band: usize) -> std::ops::Range<usize> {
+    fn span(&self, band: usize) -> Range<usize> {
         band * SIDE..self.gram.len().min((band + 1) * SIDE)
     }
 
@@ -75,60 +81,102 @@ impl<'g, T: Float> Operator<'g, T> {
 
     /// K times `vectors`, which has a row for each row of K.
     pub fn apply(&self, vectors: MatRef<'_, f64>) -> Result<Matrix> {
-        let (n, count) = (self.gram.len(), vectors.ncols());
-        assert_eq!(vectors.nrows(), n, "one row of the vectors for each row of K");
-        // Scaled to at most 1, each vector survives the trip through f32.
-        let scales: Vec<f64> = vectors.col_iter().map(|vector| vector.norm_max().max(f64::MIN_POSITIVE)).collect();
-        let vectors = Matrix::from_fn(n, count, |i, j| T::narrow(vectors[(i, j)] / scales[j]));
-        // Each task sums into its own result. Their number follows from the problem alone.
-        let bands = n.div_ceil(SIDE);
-        let tasks = ((1 << 20) / (n * count).max(1)).clamp(4, 32).min(bands);
-        let work = (self.gram.cost() + 2.0 * count as f64) * (n * n / 2) as f64;
-        let parts = self.gram.compute().try_map(work, 0..tasks, |task| {
-            let mut sum = Matrix::zeros(n, count);
-            let places = (0..bands).flat_map(|band| (0..=band).map(move |column| (band, column)));
-            for (band, column) in places.skip(task).step_by(tasks) {
-                self.gram.compute().proceed()?;
-                Buffers::local(|buffers| self.add_tile(band, column, vectors.view(), &mut sum, buffers));
-            }
-            Ok::<_, Error>(sum)
-        })?;
-        let mut product: Matrix = Matrix::zeros(n, count);
-        for part in &parts {
-            product.values_mut().iter_mut().zip(part.values()).for_each(|(sum, value)| *sum += value);
-        }
+        let (n, count) = vectors.shape();
+        let (mut product, scales) =
+            self.sum_over_tiles(vectors, n, |tile, [rows, columns], vectors, sum, buffers| {
+                let sides = [(tile, &rows, &columns), (tile.transpose(), &columns, &rows)];
+                for (tile, to, from) in sides.into_iter().take(if rows == columns { 1 } else { 2 }) {
+                    with_product(tile, vectors.subrows(from.start, from.len()), buffers, |part| {
+                        sum.values_mut()[to.start * count..]
+                            .iter_mut()
+                            .zip(part)
+                            .for_each(|(sum, value)| *sum += value.widen());
+                    });
+                }
+            })?;
         product.values_mut().iter_mut().zip(scales.iter().cycle()).for_each(|(value, scale)| *value *= scale);
-        if product.values().iter().all(|value| value.is_finite()) { Ok(product) } else { Err(Error::Overflow) }
+        Ok(product)
     }
 
-    fn add_tile(&self, band: usize, column: usize, vectors: MatRef<'_, T>, sum: &mut Matrix, buffers: &mut Buffers) {
-        let (rows, columns, count) = (self.span(band), self.span(column), vectors.ncols());
-        let stored = self.stored.chunks(SIDE * SIDE).nth(tiles_before(band) + column);
-        buffers.with(if stored.is_some() { 0 } else { SIDE * SIDE }, |fresh: &mut [T], buffers| {
-            if stored.is_none() {
-                self.compute_tile(band, column, fresh, buffers);
-            }
-            let stride = columns.len().next_multiple_of(STRIP);
-            let tile =
-                MatRef::from_row_major_slice_with_stride(stored.unwrap_or(fresh), rows.len(), columns.len(), stride);
-            let sides = [(tile, &rows, &columns), (tile.transpose(), &columns, &rows)];
-            for (tile, to, from) in sides.into_iter().take(if band == column { 1 } else { 2 }) {
-                buffers.with(to.len() * count, |part: &mut [T], _| {
-                    let out = MatMut::from_row_major_slice_mut(part, to.len(), count);
-                    matmul(
-                        out,
-                        Accum::Replace,
-                        tile,
-                        vectors.subrows(from.start, from.len()),
-                        T::narrow(1.0),
-                        Par::Seq,
-                    );
-                    sum.values_mut()[to.start * count..]
+    /// vᵀ K v for each column v of `vectors`, at half the cost of their product.
+    pub fn quadratic_forms(&self, vectors: MatRef<'_, f64>) -> Result<Vec<f64>> {
+        let (forms, scales) = self.sum_over_tiles(vectors, 1, |tile, [rows, columns], vectors, sum, buffers| {
+            let times = if rows == columns { 1.0 } else { 2.0 };
+            with_product(tile, vectors.subrows(columns.start, columns.len()), buffers, |part| {
+                for (part, row) in part.chunks(vectors.ncols()).zip(rows.clone()) {
+                    let own = vectors.row(row).try_as_row_major().map_or(&[][..], |own| own.as_slice());
+                    sum.values_mut()
                         .iter_mut()
-                        .zip(&*part)
-                        .for_each(|(sum, value)| *sum += value.widen());
-                });
-            }
-        });
+                        .zip(part.iter().zip(own))
+                        .for_each(|(sum, (&a, &b))| *sum += times * (a * b).widen());
+                }
+            });
+        })?;
+        Ok(forms.values().iter().zip(scales).map(|(form, scale)| form * scale * scale).collect())
     }
+
+    /// Lets `add` put each tile's share into a sum of `height` rows, and returns that with the
+    /// scales that the vectors were divided by, to survive the trip through `f32`.
+    fn sum_over_tiles(
+        &self,
+        vectors: MatRef<'_, f64>,
+        height: usize,
+        add: impl Fn(MatRef<'_, T>, [Range<usize>; 2], MatRef<'_, T>, &mut Matrix, &mut Buffers) + Sync,
+    ) -> Result<(Matrix, Vec<f64>)> {
+        let (n, count, compute) = (self.gram.len(), vectors.ncols(), self.gram.compute());
+        assert_eq!(vectors.nrows(), n, "one row of the vectors for each row of K");
+        let scales: Vec<f64> = vectors.col_iter().map(|vector| vector.norm_max().max(f64::MIN_POSITIVE)).collect();
+        let vectors = Matrix::from_fn(n, count, |i, j| T::narrow(vectors[(i, j)] / scales[j]));
+        // Each task has a sum of its own. Their number follows from the problem alone.
+        let bands = n.div_ceil(SIDE);
+        let tasks = ((1 << 19) / (height * count).max(1)).clamp(4, 32).min(tiles_before(bands));
+        let parts =
+            compute.try_map((self.gram.cost() + 2.0 * count as f64) * (n * n / 2) as f64, 0..tasks, |task| {
+                let mut sum = Matrix::zeros(height, count);
+                for (place, (band, column)) in places(bands).enumerate().skip(task).step_by(tasks) {
+                    compute.proceed()?;
+                    let (stored, spans) =
+                        (self.stored.chunks(SIDE * SIDE).nth(place), [self.span(band), self.span(column)]);
+                    Buffers::local(|buffers| {
+                        buffers.with(if stored.is_some() { 0 } else { SIDE * SIDE }, |fresh: &mut [T], buffers| {
+                            if stored.is_none() {
+                                self.compute_tile(band, column, fresh, buffers);
+                            }
+                            let (rows, columns) = (spans[0].len(), spans[1].len());
+                            let tile = MatRef::from_row_major_slice_with_stride(
+                                stored.unwrap_or(fresh),
+                                rows,
+                                columns,
+                                columns.next_multiple_of(STRIP),
+                            );
+                            add(tile, spans, vectors.view(), &mut sum, buffers);
+                        });
+                    });
+                }
+                Ok::<_, Error>(sum)
+            })?;
+        let mut total: Matrix = Matrix::zeros(height, count);
+        for part in &parts {
+            total.values_mut().iter_mut().zip(part.values()).for_each(|(sum, value)| *sum += value);
+        }
+        if total.values().iter().all(|value| value.is_finite()) { Ok((total, scales)) } else { Err(Error::Overflow) }
+    }
+}
+
+/// Lends `tile * vectors`, row after row, to `consume`.
+fn with_product<T: Float>(
+    tile: MatRef<'_, T>,
+    vectors: MatRef<'_, T>,
+    buffers: &mut Buffers,
+    consume: impl FnOnce(&[T]),
+) {
+    buffers.with(tile.nrows() * vectors.ncols(), |part: &mut [T], _| {
+        let out = match vectors.ncols() {
+            // faer's quick path for one vector wants it seen as a column.
+            1 => MatMut::from_column_major_slice_mut(part, tile.nrows(), 1),
+            count => MatMut::from_row_major_slice_mut(part, tile.nrows(), count),
+        };
+        matmul(out, Accum::Replace, tile, vectors, T::narrow(1.0), Par::Seq);
+        consume(part);
+    });
 }

@@ -2,6 +2,7 @@
 
 use mercer_kernels::Float;
 use mercer_kernels::data::zeroed;
+use mercer_kernels::form::vectorized;
 
 use crate::engine::{Block, Buffers, Engine};
 use crate::gram::Source;
@@ -234,7 +235,8 @@ impl<T: Float> Cache<T> {
                 return;
             }
             let mut sums = vec![0.0; rows[rows.len() - 1] % line + 1];
-            arch.dispatch(
+            vectorized(
+                arch,
                 #[inline(always)]
                 || {
                     for &(slot, weight) in columns {

@@ -1,5 +1,6 @@
 //! The numbers that a formula is written in.
 
+use std::f64::consts::{FRAC_1_PI, FRAC_1_SQRT_2, LN_2, LOG2_E, PI};
 use std::fmt::Debug;
 use std::ops::{Add, AddAssign, Div, Mul, Neg, Sub};
 
@@ -41,9 +42,9 @@ pub trait Real:
     fn exp_m1(self) -> Self;
     /// The natural logarithm of a positive, finite, normal number.
     fn ln(self) -> Self;
-    /// The sine. It is not vectorised.
+    /// The sine, to rounding of the argument.
     fn sin(self) -> Self;
-    /// The cosine. It is not vectorised.
+    /// The cosine, to rounding of the argument.
     fn cos(self) -> Self;
 
     /// `1 / self`.
@@ -134,9 +135,9 @@ macro_rules! operators {
 }
 
 /// `exp_series` is a Chebyshev fit of (e^r - 1) / r on |r| <= ln(2) / 2, highest power first.
-/// `ln_terms` is how many terms of the series for atanh reach full precision.
+/// `terms` is how many terms of the series for atanh and for the sine reach full precision.
 macro_rules! precision {
-    ($float:ty, $bits:ty, exp_series: $series:expr, ln_terms: $ln_terms:expr) => {
+    ($float:ty, $bits:ty, exp_series: $series:expr, terms: $terms:expr) => {
         operators!($float: Add add, Sub sub, Mul mul, Div div);
 
         impl Neg for Lane<$float> {
@@ -169,6 +170,21 @@ macro_rules! precision {
             /// Adding this rounds to a whole number and leaves it in the lowest bits.
             const SHIFTER: $float = ((1 as $bits) << Self::FRACTION_BITS) as $float;
             const UNDERFLOW: $float = (1.5 - Self::BIAS) * LN_2 as $float;
+
+            /// sin(x + turns π), as ±sin(r) for the r within π / 2 of a multiple of π.
+            #[inline(always)]
+            fn sine_after(self, turns: $float) -> Self {
+                let shifted = self.0.mul_add(FRAC_1_PI as $float, turns) + 1.5 * Self::SHIFTER;
+                let n = shifted - 1.5 * Self::SHIFTER - turns;
+                let pi_rest = ((PI - PI as $float as f64) + 1.2246467991473532e-16) as $float;
+                let r = n.mul_add(-pi_rest, n.mul_add(-PI as $float, self.0)).clamp(-2.0, 2.0);
+                let mut series: $float = 1.0;
+                for term in 1..$terms {
+                    let power = 2 * ($terms - term);
+                    series = series.mul_add(r * r * (-1.0 / (power * (power + 1)) as $float), 1.0);
+                }
+                Lane(<$float>::from_bits((r * series).to_bits() ^ shifted.to_bits() << (<$bits>::BITS - 1)))
+            }
 
             /// `(2^n, r, q)` with e^x = 2^n (1 + r q), by Cody and Waite's reduction x = n ln 2 + r.
             #[inline(always)]
@@ -237,24 +253,22 @@ macro_rules! precision {
                 let m = <$float>::from_bits((moved & ((1 << Self::FRACTION_BITS) - 1)) + low);
                 let s = (m - 1.0) / (m + 1.0);
                 let mut series: $float = 0.0;
-                for term in 0..$ln_terms {
-                    series = series.mul_add(s * s, 2.0 / (2 * ($ln_terms - term) - 1) as $float);
+                for term in 0..$terms {
+                    series = series.mul_add(s * s, 2.0 / (2 * ($terms - term) - 1) as $float);
                 }
                 Lane(n.mul_add(LN_2 as $float, s * series))
             }
             #[inline(always)]
             fn sin(self) -> Self {
-                Lane(self.0.sin())
+                self.sine_after(0.0)
             }
             #[inline(always)]
             fn cos(self) -> Self {
-                Lane(self.0.cos())
+                self.sine_after(0.5)
             }
         }
     };
 }
-
-use std::f64::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E};
 
 /// ln 2 in two parts; the first has so few bits that its multiples are exact.
 const LN_2_HIGH: f64 = 0.693359375;
@@ -276,8 +290,8 @@ const EXP_SERIES_F64: [f64; 11] = [
     1.0,
 ];
 
-precision!(f32, u32, exp_series: EXP_SERIES_F32, ln_terms: 5);
-precision!(f64, u64, exp_series: EXP_SERIES_F64, ln_terms: 11);
+precision!(f32, u32, exp_series: EXP_SERIES_F32, terms: 7);
+precision!(f64, u64, exp_series: EXP_SERIES_F64, terms: 11);
 
 #[cfg(test)]
 mod tests {
@@ -294,6 +308,8 @@ mod tests {
             for (name, ours, expected) in [
                 ("exp", lane.exp(), exact.exp()),
                 ("exp_m1", lane.exp_m1(), exact.exp_m1()),
+                ("sin", lane.sin(), exact.sin()),
+                ("cos", lane.cos(), exact.cos()),
                 ("tanh", lane.tanh(), exact.tanh()),
                 ("ln", Lane(grown).ln(), grown.widen().ln()),
                 ("ln_1p", lane.abs().ln_1p(), exact.abs().ln_1p()),

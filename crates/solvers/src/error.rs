@@ -24,6 +24,16 @@ pub enum Error {
     #[error("the numbers overflowed; rescale the data or change the parameters")]
     Overflow,
 
+    #[error("the kernel matrix is not positive semi-definite, which this model needs; `mercer check` shows why")]
+    Indefinite,
+
+    #[error(
+        "this needs the whole {rows} x {rows} matrix and {:.0} MiB, past the memory budget; use a Nystroem \
+         approximation (`--centers 2000`, `centers` in Rust), fewer rows or a larger budget",
+        needed / 1048576.0
+    )]
+    TooLarge { rows: usize, needed: f64 },
+
     #[error("cancelled")]
     Cancelled,
 }

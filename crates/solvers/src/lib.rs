@@ -17,9 +17,24 @@
 //!
 //! Every solver returns a [`Report`] of why it stopped, and tells an [`Observer`] how it is doing.
 
+pub mod cg;
+pub mod dense;
+pub mod eigen;
 mod error;
+pub mod logistic;
+pub mod low_rank;
 mod observer;
 pub mod qp;
+pub mod ridge;
+mod symmetric;
 
 pub use error::{Error, MatrixError, Result};
 pub use observer::{Limits, Observer, Progress, Report, Stop, Unobserved};
+pub use symmetric::{Centred, Precision, Resources, Symmetric};
+
+/// Runs an `#[inline(always)]` closure compiled for `arch`. The `FnOnce` bound keeps the compiler
+/// from calling it through a shim, which would be compiled for the baseline.
+#[inline(always)]
+fn vectorized<R>(arch: pulp::Arch, work: impl FnOnce() -> R) -> R {
+    arch.dispatch(work)
+}

@@ -51,6 +51,13 @@ impl Report {
     /// The report of a direct method.
     pub const EXACT: Self = Self { stop: Stop::Converged, gap: 0.0, iterations: 0 };
 
+    /// Whether the solve converged or met a limit that `observer` set. If neither, another
+    /// method is worth trying.
+    pub fn stands(&self, observer: &dyn Observer) -> bool {
+        matches!(self.stop, Stop::Converged | Stop::TimeLimit)
+            || self.stop == Stop::IterationLimit && observer.iteration_limit().is_some()
+    }
+
     /// One report for several solves: the worst stop and gap, and all the iterations.
     pub fn combined(reports: impl IntoIterator<Item = Self>) -> Self {
         reports.into_iter().fold(Self::EXACT, |all, next| Self {

@@ -5,6 +5,7 @@ use faer::linalg::matmul::matmul;
 use faer::{Accum, MatMut, MatRef, Par};
 use mercer_kernels::Float;
 use mercer_kernels::form::STRIP;
+use mercer_kernels::form::vectorized;
 use pulp::Arch;
 
 use super::plan::Leaf;
@@ -51,7 +52,8 @@ pub fn by_gemm<T: Float>(
     for (line, &row) in out.chunks_mut(stride).zip(rows) {
         line[len..].fill(T::ZERO);
         if leaf.is_distance() {
-            arch.dispatch(
+            vectorized(
+                arch,
                 #[inline(always)]
                 || {
                     expand(

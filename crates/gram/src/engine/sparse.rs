@@ -6,6 +6,7 @@
 
 use foldhash::{HashMap, HashMapExt};
 use mercer_kernels::Float;
+use mercer_kernels::form::vectorized;
 use mercer_kernels::form::{Loops, Measure, merge_entries};
 use pulp::Arch;
 
@@ -88,7 +89,8 @@ pub fn measure<T: Float>(
     let zeros = loops.term(T::ZERO, T::ZERO);
     out.fill(T::ZERO);
     buffers.with(2 * len, |terms: &mut [T], _| {
-        arch.dispatch(
+        vectorized(
+            arch,
             #[inline(always)]
             || {
                 for (line, &row) in out.chunks_mut(stride).zip(rows) {

@@ -1,6 +1,7 @@
 //! Evaluates a plan's tree on one tile.
 
 use mercer_kernels::Float;
+use mercer_kernels::form::vectorized;
 use mercer_kernels::form::{Measure, STRIP, measure_loops};
 use pulp::Arch;
 
@@ -81,7 +82,8 @@ impl<T: Float> Engine<'_, T> {
                     buffers.with(out.len(), |next: &mut [T], buffers| {
                         self.node(part, rows, block, next, buffers);
                         let pairs = out.iter_mut().zip(&*next);
-                        self.arch.dispatch(
+                        vectorized(
+                            self.arch,
                             #[inline(always)]
                             || match node {
                                 Node::Sum(_) => pairs.for_each(|(value, &next)| *value += next),
@@ -135,7 +137,8 @@ fn by_pairs<T: Float>(rows: &[usize], block: &Block<T>, out: &mut [T], mut value
 }
 
 fn copy_lines<T: Float, U: Float>(arch: Arch, tile: &[T], block: &Block<T>, out: &mut [U], stride: usize) -> bool {
-    arch.dispatch(
+    vectorized(
+        arch,
         #[inline(always)]
         || {
             let mut finite = true;
@@ -152,7 +155,8 @@ fn copy_lines<T: Float, U: Float>(arch: Arch, tile: &[T], block: &Block<T>, out:
 
 /// `out[i * step] += scale * (line i of tile) · weights`. The weights are zero in the padding.
 pub(crate) fn add_dots<T: Float>(arch: Arch, tile: &[T], weights: &[T], scale: f64, out: &mut [f64], step: usize) {
-    arch.dispatch(
+    vectorized(
+        arch,
         #[inline(always)]
         || {
             let weights = weights.as_chunks::<STRIP>().0;

@@ -207,6 +207,33 @@ pub enum OwnedData {
 }
 
 impl OwnedData {
+    /// These rows followed by `more` of the same shape. Dense rows come out in double precision.
+    pub fn chain(&self, more: Data<'_>) -> Result<Self> {
+        let own = self.view();
+        own.shape().require(more.shape())?;
+        let each_row = |visit: &mut dyn FnMut(Row<'_>)| {
+            let mut buffer = RowBuf::default();
+            [own, more].iter().for_each(|data| (0..data.len()).for_each(|index| visit(data.row(index, &mut buffer))));
+        };
+        Ok(match self {
+            Self::Text(_) => {
+                let mut texts = Vec::new();
+                each_row(&mut |row| texts.push(row.text().into()));
+                Self::Text(texts)
+            }
+            Self::Sparse(rows) => {
+                let mut all = SparseMatrix::new(rows.width());
+                each_row(&mut |row| all.push(row));
+                Self::Sparse(all)
+            }
+            _ => {
+                let (mut values, mut dense) = (Vec::new(), RowBuf::default());
+                each_row(&mut |row| values.extend_from_slice(row.dense(&mut dense)));
+                Self::F64(Matrix::new(own.len() + more.len(), own.shape().width()?, values)?)
+            }
+        })
+    }
+
     /// The borrowed form.
     pub fn view(&self) -> Data<'_> {
         match self {

@@ -13,6 +13,15 @@ use crate::{Float, Real};
 /// coordinate of all of them loads as whole vectors.
 pub const STRIP: usize = 32;
 
+/// Runs `work` compiled for `arch`. Mark the closure `#[inline(always)]`.
+///
+/// Unlike pulp's own bound, `FnOnce` here keeps the compiler from calling the closure through a
+/// shim, which would be compiled for the baseline.
+#[inline(always)]
+pub fn vectorized<R>(arch: Arch, work: impl FnOnce() -> R) -> R {
+    arch.dispatch(work)
+}
+
 /// The loops of one formula in one precision; what the Gram engine calls.
 ///
 /// A formula has only the loops of its kind. The others leave their output alone.
@@ -66,7 +75,8 @@ where
                 *value = formula.at(Lane(*value)).0;
             }
         }
-        arch.dispatch(
+        vectorized(
+            arch,
             #[inline(always)]
             || body(&self.0, values),
         );
@@ -82,7 +92,8 @@ where
     }
 
     fn relate(&self, arch: Arch, values: &mut [T], x_size: T, z_sizes: &[T]) {
-        arch.dispatch(
+        vectorized(
+            arch,
             #[inline(always)]
             move || {
                 for (value, &z_size) in values.iter_mut().zip(z_sizes) {
@@ -103,7 +114,8 @@ where
     }
 
     fn terms(&self, arch: Arch, x: T, zs: &[T], out: &mut [T]) {
-        arch.dispatch(
+        vectorized(
+            arch,
             #[inline(always)]
             move || {
                 for (out, &z) in out.iter_mut().zip(zs) {
@@ -158,28 +170,42 @@ impl<T: Float, F: Term> SumTerms<'_, T, F>
 where
     Lane<T>: Real,
 {
+    #[inline(always)]
+    fn add(&self, sums: &mut [T; STRIP], x: T, zs: &[T; STRIP]) {
+        for lane in 0..STRIP {
+            sums[lane] = self.term.add(Lane(sums[lane]), Lane(x), Lane(zs[lane])).0;
+        }
+    }
+
     /// Does the rows from `first` on, `ROWS` at a time, and returns the first that is left.
     #[inline(always)]
     fn sweep<const ROWS: usize>(&mut self, mut first: usize) -> usize {
         let (width, line) = (self.width, self.strips.len() / self.width);
         while first + ROWS <= self.rows.len() {
-            let mut xs = [&self.x[..width]; ROWS];
-            for (x, row) in xs.iter_mut().zip(&self.rows[first..]) {
-                *x = &self.x[row * width..][..width];
-            }
+            let x = |row: usize| &self.x[self.rows[first + row % ROWS] * width..][..width];
+            let xs = [x(0), x(1), x(2), x(3)];
             for place in 0..line {
                 let strip = &self.strips[place * width..][..width];
-                let mut sums = [[T::ZERO; STRIP]; ROWS];
-                for (coordinate, zs) in strip.iter().enumerate() {
-                    for row in 0..ROWS {
-                        let x = Lane(xs[row][coordinate]);
-                        for lane in 0..STRIP {
-                            sums[row][lane] = self.term.add(Lane(sums[row][lane]), x, Lane(zs[lane])).0;
-                        }
+                // Named sums stay in registers; an array indexed by row would live in memory.
+                let [mut a, mut b, mut c, mut d] = [[T::ZERO; STRIP]; 4];
+                for coordinate in 0..width {
+                    let zs = strip[coordinate];
+                    self.add(&mut a, xs[0][coordinate], &zs);
+                    if ROWS > 1 {
+                        self.add(&mut b, xs[1][coordinate], &zs);
+                    }
+                    if ROWS > 2 {
+                        self.add(&mut c, xs[2][coordinate], &zs);
+                        self.add(&mut d, xs[3][coordinate], &zs);
                     }
                 }
-                for (row, sums) in sums.iter().enumerate() {
-                    self.out[(first + row) * line + place] = *sums;
+                let at = |row: usize| (first + row) * line + place;
+                self.out[at(0)] = a;
+                if ROWS > 1 {
+                    self.out[at(1)] = b;
+                }
+                if ROWS > 2 {
+                    (self.out[at(2)], self.out[at(3)]) = (c, d);
                 }
             }
             first += ROWS;
@@ -214,6 +240,11 @@ impl Term for AbsoluteDifference {
     fn add<T: Real>(&self, sum: T, x: T, z: T) -> T {
         sum + (z - x).abs()
     }
+}
+
+/// Replaces each value by a formula of it, in a vectorised loop.
+pub fn map_values(formula: &impl Formula, arch: Arch, values: &mut [f64]) {
+    OfFormula(formula.clone()).map(arch, values);
 }
 
 /// The loops of a measure that is a sum over coordinates or features.

@@ -10,7 +10,7 @@ mod pair;
 use std::fmt;
 use std::sync::Arc;
 
-pub use loops::{Compiled, Loops, STRIP, measure_loops};
+pub use loops::{Compiled, Loops, STRIP, map_values, measure_loops, vectorized};
 pub use pair::{feature_key, merge_entries, text_features};
 
 use crate::{AnyMap, Real, Result, Shape};

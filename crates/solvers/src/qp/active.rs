@@ -3,6 +3,7 @@
 use pulp::Arch;
 
 use super::{Matrix, Precision, Problem, Variable};
+use crate::vectorized;
 use crate::{Error, Result};
 
 /// Flags of a variable's state.
@@ -132,7 +133,8 @@ impl Subset {
     pub fn extremes(&self, groups: usize, arch: Arch) -> Result<[Extremes; 2]> {
         let mut extremes = [Extremes::NONE; 2];
         for (group, extremes) in extremes.iter_mut().enumerate().take(groups) {
-            let (rising, falling, finite) = arch.dispatch(
+            let (rising, falling, finite) = vectorized(
+                arch,
                 #[inline(always)]
                 || ordered_extremes(&self.residuals, &self.states, group as u8 * SECOND_GROUP),
             );
@@ -198,7 +200,8 @@ impl Shelf {
             (state & RISES != 0) & (residual >= pick(first.falling, second.falling))
                 | (state & FALLS != 0) & (residual <= pick(first.rising, second.rising))
         };
-        let needed: usize = arch.dispatch(
+        let needed: usize = vectorized(
+            arch,
             #[inline(always)]
             || {
                 active

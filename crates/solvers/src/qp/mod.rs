@@ -13,13 +13,15 @@
 //! with a large working set (Wen and others, "ThunderSVM", 2018). Each round:
 //!
 //! 1. keeps the free variables of the last working set and adds the worst violators (`select`);
-//! 2. runs second-order SMO on that set's own block (`smo`; Fan, Chen and Lin, 2005);
+//! 2. runs second-order SMO on that set's own block (`smo`; Fan, Chen and Lin, 2005), and
+//!    Newton's method where SMO zigzags (`newton`);
 //! 3. updates all residuals with one product, and sets aside variables that have settled (`active`).
 //!
 //! `f32` entries steer while their error is small. Residuals that could decide convergence are
 //! then recomputed in `f64` (`solver`).
 
 mod active;
+mod newton;
 mod problem;
 mod select;
 mod smo;
@@ -30,15 +32,7 @@ use pulp::Arch;
 
 pub use problem::{Problem, Variable};
 
-use crate::{MatrixError, Observer, Report, Result};
-
-/// The precision of a matrix's entries. Sums are always returned in `f64`.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[allow(missing_docs)]
-pub enum Precision {
-    Single,
-    Double,
-}
+use crate::{MatrixError, Observer, Precision, Report, Result};
 
 /// Where a square block is to be written, in the precision that is wanted.
 #[allow(missing_docs)]
@@ -68,11 +62,6 @@ pub trait Matrix {
     /// About the largest error of a single-precision entry, if those are worth using.
     fn single_error(&self) -> Option<f64> {
         None
-    }
-
-    /// Roughly the multiply-adds that one entry takes.
-    fn cost(&self) -> f64 {
-        16.0
     }
 }
 

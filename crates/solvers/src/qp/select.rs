@@ -3,6 +3,7 @@
 use pulp::Arch;
 
 use super::active::{CHOSEN, Extremes, FALLS, FREE, RISES, SECOND_GROUP, Subset};
+use crate::vectorized;
 
 /// The last working set, and memory for choosing the next.
 #[derive(Debug, Default)]
@@ -36,7 +37,8 @@ impl Selector {
             let ends: Vec<_> = ends.collect();
             for (done, &(group, (direction, best, scale))) in ends.iter().enumerate() {
                 self.keys.resize(active.len(), 0);
-                arch.dispatch(
+                vectorized(
+                    arch,
                     #[inline(always)]
                     || rank(&mut self.keys, &active.residuals, &active.states, direction, group, best, scale),
                 );

@@ -73,8 +73,9 @@ const PENALTY: f64 = 1e18;
 impl<T: Scalar> Subproblem<'_, T> {
     /// Steps until the gap is `goal` or `limit` steps are taken, and returns their number.
     #[inline(always)]
-    pub fn solve(self, goal: f64, limit: u64) -> u64 {
-        let Self { block, stride, variables, values, residuals, extremes } = self;
+    pub fn solve(&mut self, goal: f64, limit: u64) -> u64 {
+        let Self { block, stride, variables, residuals, extremes, .. } = *self;
+        let values = &mut *self.values;
         let size = variables.len();
         let line = |place: usize| &block[place * stride..][..size];
         // Residuals are measured from their group's middle in units of the gap, where even f32

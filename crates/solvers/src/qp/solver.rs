@@ -6,6 +6,7 @@ use super::active::{Extremes, FALLS, FREE, Moves, RISES, Shelf, Subset, group_of
 use super::select::Selector;
 use super::smo::{MAX_SIZE, Scalar, Subproblem};
 use super::{Matrix, Options, Precision, Problem, Solution, Tolerance};
+use crate::vectorized;
 use crate::{Error, Observer, Progress, Report, Result, Stop};
 
 pub fn knob(name: &str, default: f64) -> f64 {
@@ -220,12 +221,17 @@ impl<'a> Solver<'a> {
         let t1 = std::time::Instant::now();
 
         let extremes = &extremes[..self.groups];
-        let subproblem =
+        let mut subproblem =
             Subproblem { block, stride, variables: &variables, values: &mut values, residuals: &residuals, extremes };
-        let steps = self.options.arch.dispatch(
+        let (before, allowed) = (subproblem.values.to_vec(), steps);
+        let steps = vectorized(
+            self.options.arch,
             #[inline(always)]
             || subproblem.solve(goal, steps),
         );
+        if steps == allowed && knob("NW", 1.0) > 0.0 {
+            subproblem.newton(&before, knob("NW", 1.0) * (steps as usize * rows.len()) as f64);
+        }
         let t2 = std::time::Instant::now();
 
         let mut changes = Vec::new();

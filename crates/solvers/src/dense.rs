@@ -1,0 +1,232 @@
+//! Short ways to call faer with explicit parallelism. Its operators and high-level solvers use
+//! rayon's global pool, and copy their input.
+
+use faer::dyn_stack::{MemBuffer, MemStack};
+use faer::linalg::cholesky::{llt, llt_pivoting};
+use faer::linalg::evd::{ComputeEigenvectors, self_adjoint_evd, self_adjoint_evd_scratch};
+use faer::linalg::matmul::dot::inner_prod;
+use faer::linalg::matmul::matmul;
+use faer::linalg::matmul::triangular::{self, BlockStructure};
+use faer::linalg::svd::{ComputeSvdVectors, svd, svd_scratch};
+use faer::linalg::triangular_inverse::invert_lower_triangular;
+use faer::linalg::triangular_solve::{solve_lower_triangular_in_place, solve_upper_triangular_in_place};
+use faer::{Accum, Col, ColRef, Conj, Mat, MatMut, MatRef, Par};
+
+use crate::{Error, Result};
+
+/// faer splits a product with one vector by the number of threads, which would show in the last bits.
+fn steady(par: Par, rows: usize, columns: usize) -> Par {
+    if rows.min(columns) > 1 { par } else { Par::Seq }
+}
+
+/// `out += factor * left * right`.
+pub fn add_product(out: MatMut<'_, f64>, factor: f64, left: MatRef<'_, f64>, right: MatRef<'_, f64>, par: Par) {
+    let par = steady(par, out.nrows(), out.ncols());
+    matmul(out, Accum::Add, left, right, factor, par);
+}
+
+/// `left * right`.
+pub fn product(left: MatRef<'_, f64>, right: MatRef<'_, f64>, par: Par) -> Mat<f64> {
+    let mut out = Mat::zeros(left.nrows(), right.ncols());
+    add_product(out.as_mut(), 1.0, left, right, par);
+    out
+}
+
+/// Adds `rowsᵀ * rows` to the lower triangle of `out`.
+pub fn add_squares(out: MatMut<'_, f64>, rows: MatRef<'_, f64>, par: Par) {
+    let (whole, par) = (BlockStructure::Rectangular, steady(par, out.nrows(), out.ncols()));
+    triangular::matmul(
+        out,
+        BlockStructure::TriangularLower,
+        Accum::Add,
+        rows.transpose(),
+        whole,
+        rows,
+        whole,
+        1.0,
+        par,
+    );
+}
+
+/// The dot product of two columns.
+pub fn dot(left: ColRef<'_, f64>, right: ColRef<'_, f64>) -> f64 {
+    inner_prod(left.transpose(), Conj::No, right, Conj::No)
+}
+
+/// `out += factor * other`, entry by entry.
+pub fn add_scaled(out: MatMut<'_, f64>, factor: f64, other: MatRef<'_, f64>) {
+    faer::zip!(out, other).for_each(|faer::unzip!(out, other)| *out += factor * *other);
+}
+
+/// Adds `shift` to the diagonal.
+pub fn shift_diagonal(matrix: MatMut<'_, f64>, shift: f64) {
+    matrix.diagonal_mut().column_vector_mut().iter_mut().for_each(|entry| *entry += shift);
+}
+
+/// The eigenvalues of a symmetric matrix, largest first, and their vectors. It reads the lower triangle.
+pub fn eigenpairs(matrix: MatRef<'_, f64>) -> Result<(Vec<f64>, Mat<f64>)> {
+    let n = matrix.nrows();
+    let scale = (0..n).map(|j| matrix.col(j).subrows(j, n - j).norm_max()).fold(f64::MIN_POSITIVE, f64::max);
+    // Negated, so that faer's ascending order is ours.
+    let negated = Mat::from_fn(n, n, |i, j| -matrix[(i.max(j), i.min(j))] / scale);
+    if !negated.is_all_finite() {
+        return Err(Error::Overflow);
+    }
+    let (mut values, mut vectors) = (Col::zeros(n), Mat::zeros(n, n));
+    let mut memory =
+        MemBuffer::new(self_adjoint_evd_scratch::<f64>(n, ComputeEigenvectors::Yes, Par::Seq, Default::default()));
+    self_adjoint_evd(
+        negated.as_ref(),
+        values.as_diagonal_mut(),
+        Some(vectors.as_mut()),
+        Par::Seq,
+        MemStack::new(&mut memory),
+        Default::default(),
+    )
+    .map_err(|_| Error::Overflow)?;
+    Ok((values.iter().map(|value| -value * scale).collect(), vectors))
+}
+
+/// The w of least norm that minimises |X w - y|² + ridge |w|², by the singular values of X.
+/// Unlike the normal equations, it does not square the condition number.
+pub fn least_squares(x: MatRef<'_, f64>, y: MatRef<'_, f64>, ridge: f64) -> Result<Mat<f64>> {
+    let ((rows, columns), thin) = (x.shape(), ComputeSvdVectors::Thin);
+    let rank = rows.min(columns);
+    let (mut values, mut left, mut right) = (Col::zeros(rank), Mat::zeros(rows, rank), Mat::zeros(columns, rank));
+    let mut memory = MemBuffer::new(svd_scratch::<f64>(rows, columns, thin, thin, Par::Seq, Default::default()));
+    svd(
+        x,
+        values.as_diagonal_mut(),
+        Some(left.as_mut()),
+        Some(right.as_mut()),
+        Par::Seq,
+        MemStack::new(&mut memory),
+        Default::default(),
+    )
+    .map_err(|_| Error::Overflow)?;
+    let (along, least) = (
+        product(left.transpose(), y, Par::Seq),
+        f64::EPSILON * (rows.max(columns) as f64).sqrt() * 4.0 * values.norm_max(),
+    );
+    let shrunk = Mat::from_fn(rank, y.ncols(), |i, j| {
+        if values[i] > least { along[(i, j)] / (values[i] + ridge / values[i]) } else { 0.0 }
+    });
+    Ok(product(right.as_ref(), shrunk.as_ref(), Par::Seq))
+}
+
+/// A = L Lᵀ on some rows and columns of a symmetric matrix A, called the pivots.
+#[derive(Debug, Clone)]
+pub struct Cholesky {
+    /// L is the leading lower triangle.
+    factor: Mat<f64>,
+    pivots: Vec<usize>,
+}
+
+impl Cholesky {
+    /// Factors all of a matrix in place, from its lower triangle; `None` unless it is positive definite.
+    pub fn new(mut matrix: Mat<f64>, par: Par) -> Option<Self> {
+        let n = matrix.nrows();
+        let mut memory = MemBuffer::new(llt::factor::cholesky_in_place_scratch::<f64>(n, par, Default::default()));
+        llt::factor::cholesky_in_place(
+            matrix.as_mut(),
+            Default::default(),
+            par,
+            MemStack::new(&mut memory),
+            Default::default(),
+        )
+        .ok()?;
+        Some(Self { factor: matrix, pivots: (0..n).collect() })
+    }
+
+    /// Factors a positive semi-definite matrix, largest pivot first, for as long as the pivots
+    /// exceed both `least` and rounding. The rows that are left depend on those before them.
+    pub fn pivoted(mut matrix: Mat<f64>, least: f64, par: Par) -> Result<Self> {
+        let n = matrix.nrows();
+        matrix
+            .diagonal_mut()
+            .column_vector_mut()
+            .iter_mut()
+            .filter(|entry| **entry < 0.0)
+            .for_each(|entry| *entry = 0.0);
+        if matrix.diagonal().column_vector().norm_max() <= least {
+            return Ok(Self { factor: matrix, pivots: Vec::new() });
+        }
+        let (mut pivots, mut inverse) = (vec![0usize; n], vec![0; n]);
+        let mut memory =
+            MemBuffer::new(llt_pivoting::factor::cholesky_in_place_scratch::<usize, f64>(n, par, Default::default()));
+        let stack = MemStack::new(&mut memory);
+        let factored = llt_pivoting::factor::cholesky_in_place(
+            matrix.as_mut(),
+            &mut pivots,
+            &mut inverse,
+            par,
+            stack,
+            Default::default(),
+        );
+        let rank = factored.map_err(|_| Error::Overflow)?.0.rank;
+        pivots.truncate((0..rank).take_while(|&i| matrix[(i, i)].powi(2) > least).count());
+        Ok(Self { factor: matrix, pivots })
+    }
+
+    /// The rows that were factored, in order.
+    pub fn pivots(&self) -> &[usize] {
+        &self.pivots
+    }
+
+    fn lower(&self) -> MatRef<'_, f64> {
+        self.factor.submatrix(0, 0, self.pivots.len(), self.pivots.len())
+    }
+
+    /// The squares of L's diagonal: what each pivot had that those before it did not explain.
+    pub fn remainders(&self) -> impl Iterator<Item = f64> {
+        self.lower().diagonal().column_vector().iter().map(|root| root * root)
+    }
+
+    /// L⁻¹ times the pivots' rows of `vectors`.
+    pub fn whiten(&self, vectors: MatRef<'_, f64>, par: Par) -> Mat<f64> {
+        let mut out = Mat::from_fn(self.pivots.len(), vectors.ncols(), |i, j| vectors[(self.pivots[i], j)]);
+        solve_lower_triangular_in_place(self.lower(), out.as_mut(), steady(par, 2, vectors.ncols()));
+        out
+    }
+
+    /// L⁻ᵀ times `vectors`, spread over the pivots' rows with zeros in the others.
+    pub fn unwhiten(&self, mut vectors: Mat<f64>, par: Par) -> Mat<f64> {
+        let (mut out, par) = (Mat::zeros(self.factor.nrows(), vectors.ncols()), steady(par, 2, vectors.ncols()));
+        solve_upper_triangular_in_place(self.lower().transpose(), vectors.as_mut(), par);
+        for (mut out, vector) in out.col_iter_mut().zip(vectors.col_iter()) {
+            self.pivots.iter().zip(vector.iter()).for_each(|(&row, &value)| out[row] = value);
+        }
+        out
+    }
+
+    /// A solution x of A x = `vectors`, which is zero outside the pivots.
+    pub fn solve(&self, vectors: MatRef<'_, f64>, par: Par) -> Mat<f64> {
+        self.unwhiten(self.whiten(vectors, par), par)
+    }
+
+    /// L⁻¹.
+    pub fn inverse_factor(&self, par: Par) -> Mat<f64> {
+        let mut inverse = Mat::zeros(self.pivots.len(), self.pivots.len());
+        invert_lower_triangular(inverse.as_mut(), self.lower(), par);
+        inverse
+    }
+
+    /// The lower triangle of (L Lᵀ)⁻¹.
+    pub fn into_inverse(self, par: Par) -> Mat<f64> {
+        let (root, mut inverse) = (self.inverse_factor(par), self.factor);
+        inverse.truncate(root.nrows(), root.nrows());
+        let (lower, upper) = (BlockStructure::TriangularLower, BlockStructure::TriangularUpper);
+        triangular::matmul(
+            inverse.as_mut(),
+            lower,
+            Accum::Replace,
+            root.transpose(),
+            upper,
+            root.as_ref(),
+            lower,
+            1.0,
+            par,
+        );
+        inverse
+    }
+}

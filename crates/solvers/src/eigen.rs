@@ -1,0 +1,143 @@
+//! The largest eigenpairs of a centred Gram matrix.
+//!
+//! A few are found by a block Krylov method: the search space grows by the residuals of the best
+//! Ritz vectors, which is block Lanczos with full reorthogonalisation and a thick restart. faer's
+//! partial solver takes one vector at a time, so it would compute the matrix many times as often.
+
+use faer::{Mat, MatRef, Par};
+use rand::RngExt;
+
+use crate::dense::{add_product, eigenpairs, product};
+use crate::{Centred, Precision, Progress, Report, Resources, Result, Stop};
+
+/// Eigenvalues that stand clear of rounding, largest first, with their vectors.
+#[derive(Debug, Clone)]
+pub struct Eigenpairs {
+    /// The eigenvalues, all positive. There may be fewer than were asked for.
+    pub values: Vec<f64>,
+    /// A unit column for each.
+    pub vectors: Mat<f64>,
+    /// The most negative eigenvalue that was met, if the matrix is indefinite. A Krylov method
+    /// gives only a bound on it.
+    pub negative: Option<f64>,
+    /// How the search ended. The gap is the largest residual, as a share of its eigenvalue.
+    pub report: Report,
+}
+
+/// The `count` largest eigenpairs.
+pub fn largest(matrix: &Centred<'_>, count: usize, resources: Resources<'_>) -> Result<Eigenpairs> {
+    let n = matrix.rows();
+    let (mut values, mut vectors, lowest, report) = if count.saturating_add(10).saturating_mul(8) > n {
+        resources.afford(n, 5.0)?;
+        let (values, vectors) = eigenpairs(matrix.whole(0.0)?.as_ref())?;
+        (values.clone(), vectors, values[n - 1], Report::EXACT)
+    } else {
+        krylov(matrix, count, resources)?
+    };
+    let floor = matrix.noise_floor(values[0].max(-lowest));
+    values.truncate(count.min(values.partition_point(|&value| value > floor)));
+    vectors.truncate(n, values.len());
+    Ok(Eigenpairs { values, vectors, negative: (lowest < -floor).then_some(lowest), report })
+}
+
+/// An orthonormal basis of a search space, with the matrix times it and their product.
+struct Space {
+    basis: Mat<f64>,
+    images: Mat<f64>,
+    projected: Mat<f64>,
+}
+
+fn append(to: &mut Mat<f64>, columns: MatRef<'_, f64>) {
+    let old = to.ncols();
+    to.resize_with(columns.nrows(), old + columns.ncols(), |i, j| columns[(i, j - old)]);
+}
+
+impl Space {
+    fn new(rows: usize, capacity: usize) -> Self {
+        let empty = || {
+            let mut matrix = Mat::with_capacity(rows, capacity);
+            matrix.resize_with(rows, 0, |_, _| 0.0);
+            matrix
+        };
+        Self { basis: empty(), images: empty(), projected: Mat::new() }
+    }
+
+    /// An orthonormal basis of what `block` adds to the space. Twice is enough for rounding.
+    fn novel(&self, mut block: Mat<f64>, par: Par) -> Result<Mat<f64>> {
+        for column in block.col_iter_mut() {
+            let length = column.norm_l2().max(f64::MIN_POSITIVE);
+            column.iter_mut().for_each(|entry| *entry /= length);
+        }
+        for _ in 0..2 {
+            let along = product(self.basis.transpose(), block.as_ref(), par);
+            add_product(block.as_mut(), -1.0, self.basis.as_ref(), along.as_ref(), par);
+            let (values, vectors) = eigenpairs(product(block.transpose(), block.as_ref(), par).as_ref())?;
+            let scaled = Mat::from_fn(values.len(), values.partition_point(|&value| value > 1e-12), |i, j| {
+                vectors[(i, j)] / values[j].sqrt()
+            });
+            block = product(block.as_ref(), scaled.as_ref(), par);
+        }
+        Ok(block)
+    }
+
+    fn extend(&mut self, block: MatRef<'_, f64>, images: MatRef<'_, f64>, par: Par) {
+        let old = self.basis.ncols();
+        append(&mut self.basis, block);
+        append(&mut self.images, images);
+        let (size, fresh) = (self.basis.ncols(), product(self.basis.transpose(), images, par));
+        self.projected.resize_with(size, size, |i, j| fresh[(i.min(j), i.max(j) - old)]);
+    }
+
+    /// The vectors with these coordinates, and their images.
+    fn combine(&self, coordinates: MatRef<'_, f64>, par: Par) -> [Mat<f64>; 2] {
+        [&self.basis, &self.images].map(|matrix| product(matrix.as_ref(), coordinates, par))
+    }
+}
+
+fn krylov(matrix: &Centred<'_>, count: usize, resources: Resources<'_>) -> Result<(Vec<f64>, Mat<f64>, f64, Report)> {
+    let (n, width, par, mut rng) = (matrix.rows(), count + 10, resources.par, resources.rng());
+    let capacity = (6 * width).max(200).min(resources.memory / (64 * n)).max(3 * width);
+    resources.afford(n, 6.0 * width as f64 / n as f64)?;
+    let largest_weight = matrix.roots().iter().fold(0.0, |most: f64, root| most.max(root * root));
+    let mut single_noise = matrix.matrix.single_noise().filter(|_| n > 2000).map(|noise| noise * largest_weight);
+    let mut space = Space::new(n, capacity);
+    let mut block = space.novel(Mat::from_fn(n, width, |_, _| rng.random::<f64>() - 0.5), par)?;
+    let (mut iterations, mut lowest) = (0, 0.0f64);
+    loop {
+        let precision = if single_noise.is_some() { Precision::Single } else { Precision::Double };
+        space.extend(block.as_ref(), matrix.apply(block.as_ref(), precision)?.as_ref(), par);
+        iterations += 1;
+        let (values, coordinates) = eigenpairs(space.projected.as_ref())?;
+        let [vectors, images] = space.combine(coordinates.subcols(0, width), par);
+        let residuals = Mat::from_fn(n, width, |i, j| images[(i, j)] - values[j] * vectors[(i, j)]);
+        let noise = single_noise.unwrap_or(matrix.noise_floor(values[0]));
+        lowest = lowest.min(values[values.len() - 1] + single_noise.unwrap_or(0.0));
+        // An eigenvalue's error is the square of its residual's share, so these are both ample.
+        let tolerance = if n > 2000 { 1e-6 } else { 1e-10 };
+        let share = |j: usize| residuals.col(j).norm_l2() / values[j].max(noise / tolerance).max(f64::MIN_POSITIVE);
+        let gap = (0..count).map(share).fold(0.0, f64::max);
+        if single_noise.is_some_and(|noise| {
+            noise > 1e-4 * values[count - 1] && (gap <= tolerance || iterations > 2) || iterations > 40
+        }) {
+            // The last eigenvalue is too small for single precision: start again from these vectors.
+            (single_noise, space, block) = (None, Space::new(n, capacity), vectors);
+            continue;
+        }
+        // The first space is random, so small residuals there prove nothing.
+        let wanted: Vec<usize> = (0..width).filter(|&j| iterations == 1 || share(j) > tolerance).collect();
+        let limit = resources.observer.limit_reached(Progress { iterations, gap, tolerance }, 500)?;
+        if gap > tolerance || iterations == 1 {
+            if space.basis.ncols() + wanted.len() > capacity {
+                let [kept, images] = space.combine(coordinates.subcols(0, 2 * width), par);
+                space = Space::new(n, capacity);
+                space.extend(kept.as_ref(), images.as_ref(), par);
+            }
+            block = space.novel(Mat::from_fn(n, wanted.len(), |i, j| residuals[(i, wanted[j])]), par)?;
+            if limit.is_none() && block.ncols() > 0 {
+                continue;
+            }
+        }
+        let stop = if gap <= tolerance { Stop::Converged } else { limit.unwrap_or(Stop::Rounding) };
+        return Ok((values, vectors, lowest, Report { stop, gap, iterations }));
+    }
+}

@@ -1,0 +1,74 @@
+//! Randomly pivoted Cholesky: K ≈ F Fᵀ from a few of K's columns.
+//!
+//! Each pivot is drawn in proportion to what is still unexplained of the diagonal (Chen, Epperly,
+//! Tropp and Webber, "Randomly pivoted Cholesky", 2022). Pivots are drawn in blocks, so that the
+//! work is matrix products.
+
+use faer::Mat;
+use rand::RngExt;
+
+use crate::dense::{Cholesky, add_product};
+use crate::{Progress, Resources, Result, Symmetric};
+
+/// A factor and the columns that it was built from.
+#[derive(Debug, Clone)]
+pub struct LowRank {
+    /// F, with a column for each pivot.
+    pub factor: Mat<f64>,
+    /// The chosen columns.
+    pub pivots: Vec<usize>,
+    /// The weighted trace of K - F Fᵀ.
+    pub remainder: f64,
+}
+
+/// Factors a positive semi-definite matrix until the rank is `most` or the weighted trace of the
+/// remainder is down to `enough`.
+pub fn factor(
+    matrix: &dyn Symmetric,
+    weights: &[f64],
+    most: usize,
+    enough: f64,
+    resources: Resources<'_>,
+) -> Result<LowRank> {
+    let (n, par, mut rng) = (matrix.rows(), resources.par, resources.rng());
+    let mut unexplained = matrix.diagonal_entries();
+    let least = 1e-13 * unexplained.iter().fold(0.0, |most: f64, &own| most.max(own));
+    let (mut factor, mut pivots) = (Mat::with_capacity(n, most.min(n)), Vec::new());
+    factor.resize_with(n, 0, |_, _| 0.0);
+    loop {
+        let mut remainder = 0.0;
+        let shares = unexplained.iter().zip(weights).map(|(&own, weight)| if own > least { own * weight } else { 0.0 });
+        let ladder: Vec<f64> = shares.map(|share| (remainder += share, remainder).1).collect();
+        let rank = pivots.len();
+        if rank >= most.min(n) || remainder <= enough {
+            return Ok(LowRank { factor, pivots, remainder });
+        }
+        resources.observer.limit_reached(Progress { iterations: 0, gap: remainder, tolerance: enough }, u64::MAX)?;
+        let mut draw = || {
+            let height = rng.random::<f64>() * remainder;
+            ladder.partition_point(|&step| step <= height).min(n - 1)
+        };
+        let mut drawn: Vec<usize> = (0..(most / 8).clamp(1, 96).min(most - rank)).map(|_| draw()).collect();
+        drawn.sort_unstable();
+        drawn.dedup();
+
+        let mut columns = Mat::zeros(n, drawn.len());
+        matrix.write_columns(&drawn, columns.as_mut())?;
+        let known = Mat::from_fn(rank, drawn.len(), |i, j| factor[(drawn[j], i)]);
+        add_product(columns.as_mut(), -1.0, factor.as_ref(), known.as_ref(), par);
+        // Pivots of one block may explain each other; those that add little are dropped.
+        let core = Mat::from_fn(drawn.len(), drawn.len(), |i, j| columns[(drawn[i], j)]);
+        let threshold = least.max(1e-6 * core.norm_max());
+        let core = Cholesky::pivoted(core, threshold, faer::Par::Seq)?;
+        let mixing = core.unwhiten(Mat::identity(core.pivots().len(), core.pivots().len()), faer::Par::Seq);
+        factor.resize_with(n, rank + mixing.ncols(), |_, _| 0.0);
+        add_product(factor.subcols_mut(rank, mixing.ncols()), 1.0, columns.as_ref(), mixing.as_ref(), par);
+        for column in rank..factor.ncols() {
+            unexplained.iter_mut().zip(factor.col_as_slice(column)).for_each(|(own, entry)| *own -= entry * entry);
+        }
+        // A block that gave nothing is not drawn again, so the loop ends whatever the matrix is.
+        drawn.iter().filter(|_| core.pivots().is_empty()).for_each(|&row| unexplained[row] = 0.0);
+        pivots.extend(core.pivots().iter().map(|&place| drawn[place]));
+        pivots[rank..].iter().for_each(|&row| unexplained[row] = 0.0);
+    }
+}

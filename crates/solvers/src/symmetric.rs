@@ -1,0 +1,184 @@
+//! The symmetric matrices of ridge systems and eigenproblems.
+
+use faer::{Col, Mat, MatMut, MatRef, Par};
+
+use crate::dense::{add_product, product};
+use crate::{Error, MatrixError, Observer, Result};
+
+/// The precision of a matrix's entries. Sums are always returned in `f64`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub enum Precision {
+    Single,
+    Double,
+}
+
+/// What a solver may use.
+#[derive(Clone, Copy)]
+pub struct Resources<'a> {
+    /// faer's parallelism.
+    pub par: Par,
+    /// The bytes that it may allocate.
+    pub memory: usize,
+    /// The seed of its random choices.
+    pub seed: u64,
+    /// Who watches it.
+    pub observer: &'a dyn Observer,
+}
+
+impl Resources<'_> {
+    /// An error unless `copies` square matrices of `rows` rows fit the memory.
+    pub fn afford(&self, rows: usize, copies: f64) -> Result<()> {
+        let needed = 8.0 * copies * (rows as f64).powi(2);
+        if needed > self.memory as f64 { Err(Error::TooLarge { rows, needed }) } else { Ok(()) }
+    }
+
+    pub(crate) fn rng(&self) -> rand_chacha::ChaCha8Rng {
+        rand::SeedableRng::seed_from_u64(self.seed)
+    }
+}
+
+/// A symmetric matrix. Whether its entries are stored or recomputed is its own business.
+pub trait Symmetric {
+    /// The number of rows.
+    fn rows(&self) -> usize;
+
+    /// The diagonal.
+    fn diagonal_entries(&self) -> Vec<f64>;
+
+    /// Writes some columns into `out`.
+    fn write_columns(&self, columns: &[usize], out: MatMut<'_, f64>) -> Result<(), MatrixError>;
+
+    /// The matrix times `vectors`.
+    fn apply(&self, vectors: MatRef<'_, f64>, precision: Precision) -> Result<Mat<f64>, MatrixError>;
+
+    /// About the largest error in its single-precision product with a unit vector, if it has one.
+    fn single_noise(&self) -> Option<f64> {
+        None
+    }
+
+    /// The time that a product with one vector takes, in the multiply-adds of a matrix product.
+    fn product_cost(&self) -> f64 {
+        6.0 * (self.rows() as f64).powi(2)
+    }
+
+    /// Stores nothing more to speed products, since the solver needs the memory.
+    fn release(&self) {}
+
+    /// The whole matrix.
+    fn whole(&self) -> Result<Mat<f64>, MatrixError> {
+        let mut whole = Mat::zeros(self.rows(), self.rows());
+        self.write_columns(&(0..self.rows()).collect::<Vec<_>>(), whole.as_mut()).map(|()| whole)
+    }
+}
+
+impl Symmetric for Mat<f64> {
+    fn rows(&self) -> usize {
+        self.nrows()
+    }
+
+    fn diagonal_entries(&self) -> Vec<f64> {
+        self.diagonal().column_vector().iter().copied().collect()
+    }
+
+    fn write_columns(&self, columns: &[usize], out: MatMut<'_, f64>) -> Result<(), MatrixError> {
+        out.col_iter_mut().zip(columns).for_each(|(mut out, &column)| out.copy_from(self.col(column)));
+        Ok(())
+    }
+
+    fn apply(&self, vectors: MatRef<'_, f64>, _: Precision) -> Result<Mat<f64>, MatrixError> {
+        Ok(product(self.as_ref(), vectors, Par::Seq))
+    }
+}
+
+/// P S K S P: the Gram matrix K of weighted rows, centred in feature space.
+///
+/// S holds the roots of the weights, and P removes the direction of S 1. Vectors are centred in
+/// place of the matrix, which therefore need not be stored.
+pub struct Centred<'a> {
+    pub(crate) matrix: &'a dyn Symmetric,
+    roots: Vec<f64>,
+    /// S 1 at unit length, or zero if nothing is centred.
+    pub(crate) axis: Col<f64>,
+    /// The largest weighted diagonal entry, which sets the size of rounding errors.
+    pub(crate) magnitude: f64,
+}
+
+impl<'a> Centred<'a> {
+    /// The matrix under these weights, one a row. It is centred only if `centre`.
+    pub fn new(matrix: &'a dyn Symmetric, weights: &[f64], centre: bool) -> Self {
+        let roots: Vec<f64> = weights.iter().map(|weight| weight.sqrt()).collect();
+        let length = weights.iter().sum::<f64>().sqrt();
+        let axis = Col::from_fn(roots.len(), |i| if centre { roots[i] / length } else { 0.0 });
+        let magnitude = matrix
+            .diagonal_entries()
+            .iter()
+            .zip(weights)
+            .fold(0.0, |most: f64, (own, weight)| most.max(own.abs() * weight));
+        Self { matrix, roots, axis, magnitude }
+    }
+
+    /// The number of rows.
+    pub fn rows(&self) -> usize {
+        self.roots.len()
+    }
+
+    /// The roots of the weights.
+    pub fn roots(&self) -> &[f64] {
+        &self.roots
+    }
+
+    /// An eigenvalue up to this size could be rounding in the uncentred matrix.
+    pub fn noise_floor(&self, largest_eigenvalue: f64) -> f64 {
+        8.0 * f64::EPSILON
+            * (self.rows() as f64 * self.magnitude).max(largest_eigenvalue.abs() * (self.rows() as f64).sqrt())
+    }
+
+    /// S times `vectors`.
+    pub fn weigh(&self, vectors: MatRef<'_, f64>) -> Mat<f64> {
+        Mat::from_fn(vectors.nrows(), vectors.ncols(), |i, j| self.roots[i] * vectors[(i, j)])
+    }
+
+    /// P times `vectors`.
+    pub fn project(&self, mut vectors: Mat<f64>) -> Mat<f64> {
+        let along = product(self.axis.transpose().as_mat(), vectors.as_ref(), Par::Seq);
+        add_product(vectors.as_mut(), -1.0, self.axis.as_mat(), along.as_ref(), Par::Seq);
+        vectors
+    }
+
+    /// This matrix times `vectors`.
+    pub fn apply(&self, vectors: MatRef<'_, f64>, precision: Precision) -> Result<Mat<f64>> {
+        let inner = self.matrix.apply(self.weigh(self.project(vectors.to_owned()).as_ref()).as_ref(), precision)?;
+        Ok(self.project(self.weigh(inner.as_ref())))
+    }
+
+    /// The whole of this matrix, plus `fill` in the direction that centring removed.
+    pub fn whole(&self, fill: f64) -> Result<Mat<f64>> {
+        self.matrix.release();
+        let mut whole = self.matrix.whole()?;
+        if self.roots.iter().any(|&root| root != 1.0) {
+            for (j, outer) in self.roots.iter().enumerate() {
+                whole.col_as_slice_mut(j).iter_mut().zip(&self.roots).for_each(|(entry, root)| *entry *= root * outer);
+            }
+        }
+        if self.axis.norm_max() > 0.0 {
+            // P A P + fill u uᵀ = A - u vᵀ - v uᵀ, with v = A u - (uᵀ A u + fill) u / 2.
+            let (axis, mut means) = (self.axis.as_mat(), product(whole.as_ref(), self.axis.as_mat(), Par::Seq));
+            let middle = crate::dense::dot(axis.col(0), means.col(0)) + fill;
+            crate::dense::add_scaled(means.as_mut(), -0.5 * middle, axis);
+            add_product(whole.as_mut(), -1.0, axis, means.transpose(), Par::Seq);
+            add_product(whole.as_mut(), -1.0, means.as_ref(), axis.transpose(), Par::Seq);
+        }
+        Ok(whole)
+    }
+
+    /// For each column of coefficients, the weighted mean over the rows of K times it.
+    pub fn mean_scores(&self, coefficients: MatRef<'_, f64>) -> Result<Vec<f64>> {
+        if self.axis.norm_max() == 0.0 {
+            return Ok(vec![0.0; coefficients.ncols()]);
+        }
+        let shares = Mat::from_fn(self.rows(), 1, |i, _| self.axis[i] * self.axis[i]);
+        let means = self.matrix.apply(shares.as_ref(), Precision::Double)?;
+        Ok(product(means.transpose(), coefficients, Par::Seq).row(0).iter().copied().collect())
+    }
+}
