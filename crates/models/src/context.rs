@@ -2,7 +2,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use mercer_gram::Compute;
-use mercer_solvers::{Observer, Unobserved};
+use mercer_solvers::{Observer, Resources, Unobserved};
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
 
@@ -65,6 +65,14 @@ impl Context {
         let mut rng = ChaCha8Rng::seed_from_u64(self.seed);
         rng.set_stream(stream);
         rng
+    }
+
+    /// Runs a solver of about `work` multiply-adds.
+    pub(crate) fn solving<R: Send>(&self, work: f64, job: impl FnOnce(Resources<'_>) -> R + Send) -> R {
+        let (memory, seed, observer) = (self.compute.memory, self.seed, self.observer());
+        self.compute.install(work, |par| {
+            job(Resources { par: if work > 1e8 { par } else { faer::Par::Seq }, memory, seed, observer })
+        })
     }
 
     /// Runs `job(index, allowance)` for each index below `count`, and reports them as `parts`.

@@ -205,6 +205,11 @@ impl<'a> Dataset<'a> {
         self.weights.map_or(1.0, |weights| weights[row])
     }
 
+    /// Every row's weight.
+    pub(crate) fn all_weights(&self) -> Vec<f64> {
+        (0..self.len()).map(|row| self.weight(row)).collect()
+    }
+
     /// The rows with a positive weight.
     pub fn rows_in_use(&self) -> Vec<usize> {
         (0..self.len()).filter(|&row| self.weight(row) > 0.0).collect()
@@ -267,6 +272,26 @@ pub(crate) struct Grouped {
     pub members: Vec<Vec<usize>>,
     /// Each row's weight times that of its class.
     pub weights: Vec<f64>,
+}
+
+impl Grouped {
+    /// Each row's class; 0 for a row without weight.
+    pub fn ids(&self) -> Vec<usize> {
+        let mut ids = vec![0; self.weights.len()];
+        self.members.iter().enumerate().for_each(|(class, rows)| rows.iter().for_each(|&row| ids[row] = class));
+        ids
+    }
+
+    /// A column for each class against the rest, with +1 for its rows and -1 for the others. Two
+    /// classes have only the second's.
+    pub fn signs(&self) -> Matrix {
+        let (ids, first) = (self.ids(), usize::from(self.names.len() == 2));
+        Matrix::from_fn(
+            ids.len(),
+            self.names.len() - first,
+            |row, column| if ids[row] == first + column { 1.0 } else { -1.0 },
+        )
+    }
 }
 
 /// The owned parts of a [`Dataset`]. The target is `classes`, or else `values`, or else nothing.

@@ -1,3 +1,5 @@
+use mercer_kernels::{AnyKernel, Data};
+
 /// A result whose error is this crate's.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -69,6 +71,9 @@ pub enum Error {
     #[error("this model has no probabilities; train a classifier with them turned on")]
     NoProbabilities,
 
+    #[error("{model} needs a positive semi-definite kernel, which `{kernel}` is not; choose another, such as rbf")]
+    Indefinite { model: &'static str, kernel: String },
+
     #[error("{0}")]
     Unsupported(String),
 
@@ -96,7 +101,7 @@ impl From<mercer_solvers::Error> for Error {
             mercer_solvers::Error::Cancelled => Self::Cancelled,
             mercer_solvers::Error::Matrix(error) => match error.downcast::<mercer_gram::Error>() {
                 Ok(error) => (*error).into(),
-                Err(error) => Self::Solver(error.into()),
+                Err(error) => error.downcast::<Self>().map_or_else(|error| Self::Solver(error.into()), |error| *error),
             },
             error => Self::Solver(error),
         }
@@ -117,6 +122,14 @@ pub(crate) fn require_positive(name: &str, value: f64) -> Result<()> {
 
 pub(crate) fn require_non_negative(name: &str, value: f64) -> Result<()> {
     require(value >= 0.0 && value.is_finite(), name, "a number from 0 up", value)
+}
+
+/// An error if `kernel` is used on these data and is marked indefinite.
+pub(crate) fn require_psd(model: &'static str, kernel: &AnyKernel, data: Data<'_>) -> Result<()> {
+    if matches!(data, Data::Precomputed(_)) || kernel.validate().map(|()| kernel.is_psd())? {
+        return Ok(());
+    }
+    Err(Error::Indefinite { model, kernel: kernel.to_string() })
 }
 
 /// An error unless a loaded model's parts fit together.

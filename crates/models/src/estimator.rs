@@ -26,6 +26,12 @@ pub trait Estimator: Any + Debug + Send + Sync {
         self.fit_model(dataset, context)
     }
 
+    /// Whether it fits the same model from its kernel's Gram matrix as from the rows, so that a
+    /// search may compute that matrix once for many fits.
+    fn needs_only_gram(&self) -> bool {
+        false
+    }
+
     /// Values of its own parameters that are worth searching on these data.
     fn grid(&self, _dataset: &Dataset<'_>) -> Grid {
         Grid::default()
@@ -73,10 +79,36 @@ pub fn estimator(name: &str) -> Result<Box<dyn Estimator>> {
     })
 }
 
-/// Registers a [`Fit`] type with a `kernel` field under a name, implements [`Estimator`] for it
-/// with any further methods, and gives it `new` and the typed `fit` of its task.
+/// Registers a [`Fit`] type under a name, implements [`Estimator`] for it with any further
+/// methods, and gives it the typed `fit` of its task. Unless it is `primal`, it has a `kernel`
+/// field and gets `new`.
 macro_rules! register {
+    (primal $name:literal, $summary:literal, $type:ident, $task:ident $(, $($method:item)+)?) => {
+        $crate::estimator::register! {
+            @any $name, $summary, $type, $task,
+            fn kernel(&self) -> Option<&mercer_kernels::AnyKernel> {
+                None
+            }
+            $($($method)+)?
+        }
+    };
     ($name:literal, $summary:literal, $type:ident, $task:ident $(, $($method:item)+)?) => {
+        $crate::estimator::register! {
+            @any $name, $summary, $type, $task,
+            fn kernel(&self) -> Option<&mercer_kernels::AnyKernel> {
+                Some(&self.kernel)
+            }
+            $($($method)+)?
+        }
+
+        impl $type {
+            /// The estimator with this kernel and default parameters.
+            pub fn new(kernel: impl Into<mercer_kernels::AnyKernel>) -> Self {
+                Self { kernel: kernel.into(), ..Self::default() }
+            }
+        }
+    };
+    (@any $name:literal, $summary:literal, $type:ident, $task:ident, $($method:item)+) => {
         inventory::submit! {
             $crate::Registration { name: $name, summary: $summary, default: || Box::new($type::default()) }
         }
@@ -87,23 +119,14 @@ macro_rules! register {
                 $crate::Task::$task
             }
 
-            fn kernel(&self) -> Option<&mercer_kernels::AnyKernel> {
-                Some(&self.kernel)
-            }
-
             fn fit_model(&self, dataset: &$crate::Dataset<'_>, context: &$crate::Context) -> $crate::Result<Box<dyn $crate::Model>> {
                 Ok(Box::new($crate::Fit::fit_in(self, dataset, context)?))
             }
 
-            $($($method)+)?
+            $($method)+
         }
 
         impl $type {
-            /// The estimator with this kernel and default parameters.
-            pub fn new(kernel: impl Into<mercer_kernels::AnyKernel>) -> Self {
-                Self { kernel: kernel.into(), ..Self::default() }
-            }
-
             $crate::typed::typed_fit!($task);
         }
     };
@@ -128,8 +151,8 @@ macro_rules! parameters {
         impl $type {
             $(
                 $(#[$field_doc])*
-                pub fn $field(mut self, $field: $field_type) -> Self {
-                    self.$field = $field;
+                pub fn $field(mut self, $field: $crate::estimator::setting!($field, $field_type)) -> Self {
+                    self.$field = $field.into();
                     self
                 }
             )*
@@ -137,7 +160,14 @@ macro_rules! parameters {
     };
 }
 
-pub(crate) use {parameters, register};
+/// What a setter takes: the field's own type, so that a literal needs no suffix, or for centres
+/// anything that gives them.
+macro_rules! setting {
+    (centers, $type:ty) => { impl Into<$type> };
+    ($field:ident, $type:ty) => { $type };
+}
+
+pub(crate) use {parameters, register, setting};
 
 /// The value of a parameter that is set by name.
 #[derive(Debug, Clone, PartialEq)]

@@ -15,26 +15,44 @@
 //! [`Context`] and gives a [`Model`] trait object, which is how pipelines, searches, model files
 //! and the program handle them all alike.
 
+mod centers;
 mod context;
 mod dataset;
+mod design;
 mod error;
 mod estimator;
+mod gaussian_process;
+pub mod hypothesis;
+mod kernel_matrix;
+mod kmeans;
+mod logistic;
 mod machine;
 mod model;
+mod pca;
+mod perceptron;
 mod pipeline;
 pub mod preprocess;
+pub mod ridge;
 pub mod selection;
+mod sums;
 pub mod svm;
 mod training;
 mod typed;
 
+pub use centers::Centers;
 pub use context::Context;
 pub use dataset::{ClassWeights, Classes, Dataset, MAX_CLASSES, OwnedDataset, Target};
 pub use error::{Error, Result};
 pub use estimator::{Estimator, Fit, Registration, Value, estimator, estimators};
+pub use gaussian_process::{GaussianProcess, GaussianProcessModel};
+pub use kmeans::{KMeansModel, KernelKMeans};
+pub use logistic::{KernelLogistic, PrimalLogistic};
 pub use machine::{Head, Machine};
 pub use model::{Model, Prediction, Predictions, Scratch, Summary, Task};
+pub use pca::{KernelPca, PcaModel, PrimalPca};
+pub use perceptron::{KernelPerceptron, PerceptronModel, PrimalPerceptron};
 pub use pipeline::{FittedPipeline, Pipeline, Preprocessor, Transform};
+pub use ridge::{KernelRidge, KernelRidgeCv, PrimalRidge, RidgeClassifier};
 pub use svm::{NuSvc, NuSvr, OneClassSvm, Svc, Svr};
 pub use typed::Classifier;
 

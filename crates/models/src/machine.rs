@@ -2,9 +2,11 @@
 
 use std::sync::LazyLock;
 
+use faer::MatRef;
 use mercer_gram::{Basis, Expansion};
-use mercer_kernels::{Data, Matrix, Row, Shape};
+use mercer_kernels::{Data, Matrix, OwnedData, Row, RowBuf, Shape, linear};
 use mercer_solvers::Report;
+use mercer_solvers::logistic::softmax;
 use serde::{Deserialize, Serialize};
 
 use crate::error::consistent;
@@ -55,6 +57,38 @@ impl Machine {
     ) -> Result<Self> {
         let machine = Self { expansion, offsets, head, support, report };
         machine.check().map(|()| machine)
+    }
+
+    /// The linear model with a column of `weights` for each score, and a row for each feature.
+    pub fn linear(weights: MatRef<'_, f64>, offsets: Vec<f64>, head: Head, report: Report) -> Result<Self> {
+        let (count, rows) = (weights.ncols(), OwnedData::F64(weights.transpose().into()));
+        let expansion =
+            Expansion::new(Basis::new(linear(), rows)?, Matrix::from_fn(count, count, |i, j| f64::from(i == j)), 1.0)?;
+        Self::new(expansion, offsets, head, Vec::new(), report)
+    }
+
+    /// Under the linear kernel, each score's weight on each feature: a row for each score.
+    pub fn weights(&self) -> Option<Matrix> {
+        let basis = self.expansion.basis();
+        let rows = basis.rows().filter(|_| basis.kernel().is_some_and(|kernel| kernel.form().is_linear()))?;
+        let (mut weights, mut buffer) =
+            (Matrix::zeros(self.offsets.len(), rows.shape().width().ok()?), RowBuf::default());
+        for (center, coefficients) in self.expansion.coefficients().iter_rows().enumerate() {
+            for (score, coefficient) in coefficients.iter().enumerate().filter(|entry| *entry.1 != 0.0) {
+                rows.row(center, &mut buffer)
+                    .entries()
+                    .for_each(|(feature, value)| weights[(score, feature)] += coefficient * value);
+            }
+        }
+        Some(weights)
+    }
+
+    /// The same linear machine, keeping its weights in place of its rows.
+    pub(crate) fn into_primal(self) -> Result<Self> {
+        match self.weights() {
+            Some(weights) => Self::linear(weights.view().transpose(), self.offsets, self.head, self.report),
+            None => Err(Error::Unsupported("a primal model needs numeric features, not a precomputed matrix".into())),
+        }
     }
 
     /// The rows that it keeps, with their coefficients.
@@ -198,13 +232,4 @@ impl Model for Machine {
     fn support(&self) -> &[usize] {
         &self.support
     }
-}
-
-/// Turns log-odds into probabilities, and returns the logarithm of their normaliser.
-pub(crate) fn softmax(values: &mut [f64]) -> f64 {
-    let top = values[arg_max(values)];
-    values.iter_mut().for_each(|value| *value = (*value - top).exp());
-    let total: f64 = values.iter().sum();
-    values.iter_mut().for_each(|value| *value /= total);
-    top + total.ln()
 }

@@ -54,6 +54,8 @@ pub trait Transform: Any + Debug + Send + Sync {
     fn describe(&self) -> String;
 }
 
+type Transforms = Vec<Box<dyn Transform>>;
+
 /// Steps, then an estimator. It is itself an estimator, so cross-validation refits the steps on
 /// each fold and nothing leaks from held-out rows.
 #[derive(Debug, Serialize, Deserialize)]
@@ -91,9 +93,50 @@ impl Pipeline {
         &*self.estimator
     }
 
+    /// Text that is the same for two pipelines if their steps are.
+    pub(crate) fn steps_key(&self) -> String {
+        format!("{:?} {}", self.steps, self.scale_target)
+    }
+
+    /// Whether anything is fitted before the estimator's kernel.
+    pub(crate) fn has_steps(&self) -> bool {
+        !self.steps.is_empty()
+    }
+
     /// The first kernel from step `first` on.
     fn kernel_from(&self, first: usize) -> Option<&AnyKernel> {
         self.steps[first..].iter().find_map(|step| step.kernel()).or(self.estimator.kernel())
+    }
+
+    /// The first `count` steps fitted, and the rows that they give unless none changes them.
+    fn fit_steps(
+        &self,
+        count: usize,
+        dataset: &Dataset<'_>,
+        context: &Context,
+    ) -> Result<(Transforms, Option<OwnedData>)> {
+        let (mut transforms, mut current) = (Vec::new(), None::<OwnedData>);
+        for (index, step) in self.steps[..count].iter().enumerate() {
+            let input = dataset.with_data(current.as_ref().map_or(dataset.data(), OwnedData::view))?;
+            let transform = step.fit_transform(&input, self.kernel_from(index + 1), context)?;
+            if !transform.is_identity() {
+                current = Some(transform.apply(input.data(), context)?);
+                transforms.push(transform);
+            }
+        }
+        Ok((transforms, current))
+    }
+
+    /// Lends `work` the rows as the pipeline's first kernel sees them.
+    pub(crate) fn prepare_for_kernel<R>(
+        &self,
+        dataset: &Dataset<'_>,
+        context: &Context,
+        work: impl FnOnce(&Dataset<'_>) -> Result<R>,
+    ) -> Result<R> {
+        let (_, current) =
+            self.fit_steps(self.steps.iter().take_while(|step| step.kernel().is_none()).count(), dataset, context)?;
+        work(&dataset.with_data(current.as_ref().map_or(dataset.data(), OwnedData::view))?)
     }
 
     /// Fits the steps, and lends them to `finish` with the rows and targets that the estimator sees.
@@ -103,15 +146,7 @@ impl Pipeline {
         context: &Context,
         finish: impl FnOnce(Preparation, &Dataset<'_>) -> Result<R>,
     ) -> Result<R> {
-        let (mut transforms, mut current) = (Vec::new(), None::<OwnedData>);
-        for (index, step) in self.steps.iter().enumerate() {
-            let input = dataset.with_data(current.as_ref().map_or(dataset.data(), OwnedData::view))?;
-            let transform = step.fit_transform(&input, self.kernel_from(index + 1), context)?;
-            if !transform.is_identity() {
-                current = Some(transform.apply(input.data(), context)?);
-                transforms.push(transform);
-            }
-        }
+        let (transforms, current) = self.fit_steps(self.steps.len(), dataset, context)?;
         let input = dataset.with_data(current.as_ref().map_or(dataset.data(), OwnedData::view))?;
         if !(self.scale_target && self.estimator.task() == Task::Regression) {
             return finish(Preparation { transforms, targets: Vec::new() }, &input);
@@ -165,7 +200,7 @@ impl Estimator for Pipeline {
 }
 
 /// What a pipeline learns beside its model.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Preparation {
     pub transforms: Vec<Box<dyn Transform>>,
     /// How each target was scaled; none if they were not.

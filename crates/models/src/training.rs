@@ -64,6 +64,42 @@ impl<'a> Training<'a> {
         }
     }
 
+    /// The linear machine with these weights on the features that the Gram matrix was made from.
+    pub fn linear_machine(
+        &self,
+        weights: faer::MatRef<'_, f64>,
+        offsets: &[f64],
+        head: Head,
+        report: Report,
+    ) -> Result<Machine> {
+        let shift = |column: usize| {
+            self.origin
+                .iter()
+                .flatten()
+                .zip(weights.col(column).iter())
+                .map(|(mean, weight)| mean * weight)
+                .sum::<f64>()
+        };
+        Machine::linear(
+            weights,
+            offsets.iter().enumerate().map(|(column, offset)| offset - shift(column)).collect(),
+            head,
+            report,
+        )
+    }
+
+    /// Like [`Training::machine`], with a row of coefficients for every training row.
+    pub fn dense_machine(
+        &self,
+        coefficients: faer::MatRef<'_, f64>,
+        offsets: &[f64],
+        head: Head,
+        scale: f64,
+        report: Report,
+    ) -> Result<Machine> {
+        self.machine((&(0..self.data.len()).collect::<Vec<_>>(), &coefficients.into()), offsets, head, scale, report)
+    }
+
     /// The machine with a row of `coefficients` for each of `rows`. It keeps those that are not
     /// all zero. `scale` is the size of a difference that matters in its scores.
     pub fn machine(

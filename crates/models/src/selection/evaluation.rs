@@ -89,7 +89,7 @@ impl Evaluation {
     }
 
     fn blank(dataset: &Dataset<'_>, report: Report) -> Self {
-        let weights = (0..dataset.len()).map(|row| dataset.weight(row)).collect();
+        let weights = dataset.all_weights();
         Self {
             names: vec![],
             width: 0,

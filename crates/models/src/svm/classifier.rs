@@ -78,24 +78,32 @@ classifier! {
 register! {
     "svc", "C-support vector classification", Svc, Classification,
 
+    fn needs_only_gram(&self) -> bool {
+        true
+    }
+
     fn refit_model(&self, dataset: &Dataset<'_>, earlier: &dyn Model, context: &Context) -> Result<Box<dyn Model>> {
         Ok(Box::new(self.refit(dataset, earlier.downcast(), context)?))
     }
 
     fn grid(&self, _: &Dataset<'_>) -> Grid {
-        Grid::default().axis("class_weights", ["none", "balanced"]).axis("C", [0.1, 1.0, 10.0, 100.0])
+        Grid::class_weights().axis("C", [0.1, 1.0, 10.0, 100.0])
     }
 }
 
 register! {
     "nu-svc", "nu-support vector classification", NuSvc, Classification,
 
+    fn needs_only_gram(&self) -> bool {
+        true
+    }
+
     fn refit_model(&self, dataset: &Dataset<'_>, earlier: &dyn Model, context: &Context) -> Result<Box<dyn Model>> {
         Ok(Box::new(self.refit(dataset, earlier.downcast(), context)?))
     }
 
     fn grid(&self, _: &Dataset<'_>) -> Grid {
-        Grid::default().axis("class_weights", ["none", "balanced"]).axis("nu", [0.7, 0.5, 0.3, 0.15, 0.05])
+        Grid::class_weights().axis("nu", [0.7, 0.5, 0.3, 0.15, 0.05])
     }
 }
 

@@ -1,8 +1,8 @@
 //! Puts a Gram matrix in front of the solver.
 
 use mercer_gram::{Gram, Submatrix};
-use mercer_solvers::MatrixError;
-use mercer_solvers::qp::{self, BlockMut, Options, Precision, Problem, Solution, Tolerance};
+use mercer_solvers::qp::{self, BlockMut, Options, Problem, Solution, Tolerance};
+use mercer_solvers::{MatrixError, Precision};
 
 use crate::{Context, Result};
 
@@ -86,9 +86,5 @@ impl qp::Matrix for Dual<'_> {
             .then(|| gram.rounding())
             .filter(|rounding| rounding.within(1e-4))
             .map(|rounding| rounding.error)
-    }
-
-    fn cost(&self) -> f64 {
-        self.matrix.gram().cost()
     }
 }

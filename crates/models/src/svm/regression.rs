@@ -67,6 +67,10 @@ regressor! {
 register! {
     "svr", "epsilon-support vector regression", Svr, Regression,
 
+    fn needs_only_gram(&self) -> bool {
+        true
+    }
+
     fn refit_model(&self, dataset: &Dataset<'_>, earlier: &dyn Model, context: &Context) -> Result<Box<dyn Model>> {
         Ok(Box::new(self.refit(dataset, earlier.downcast(), context)?))
     }
@@ -78,6 +82,10 @@ register! {
 
 register! {
     "nu-svr", "nu-support vector regression", NuSvr, Regression,
+
+    fn needs_only_gram(&self) -> bool {
+        true
+    }
 
     fn refit_model(&self, dataset: &Dataset<'_>, earlier: &dyn Model, context: &Context) -> Result<Box<dyn Model>> {
         Ok(Box::new(self.refit(dataset, earlier.downcast(), context)?))

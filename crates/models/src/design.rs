@@ -1,0 +1,221 @@
+//! A matrix with a row for each sample and a column for each feature, used only through products.
+
+use faer::linalg::matmul::matmul;
+use faer::{Accum, Mat, MatRef, Par};
+use mercer_gram::{Basis, Compute, Expansion};
+use mercer_kernels::{Data, Float, Matrix, OwnedData, RowBuf};
+use mercer_solvers::Precision;
+use mercer_solvers::dense::add_scaled;
+
+use crate::{Error, Result};
+
+/// X: the rows themselves, or their kernel values against some centres, which are never stored.
+pub(crate) struct Design<'a> {
+    data: Data<'a>,
+    basis: Option<&'a Basis>,
+    /// A copy of `f32` rows, so that products can be in `f64`.
+    widened: Option<Matrix>,
+    width: usize,
+    compute: &'a Compute,
+}
+
+/// Changes one row's values in place, given the row's index.
+pub(crate) type Adjust<'a> = &'a (dyn Fn(usize, &mut [f64]) + Sync);
+
+impl<'a> Design<'a> {
+    /// Numeric rows, which are checked.
+    pub fn of_rows(data: Data<'a>, compute: &'a Compute) -> Result<Self> {
+        if let Data::Precomputed(_) = data {
+            return Err(Error::Unsupported("a primal model needs numeric features, not a precomputed matrix".into()));
+        }
+        let width = data.shape().width()?;
+        data.require_finite()?;
+        let widened = if let Data::F32(rows) = data {
+            Some(Matrix::from_fn(rows.nrows(), width, |i, j| rows[(i, j)].into()))
+        } else {
+            None
+        };
+        Ok(Self { data, basis: None, widened, width, compute })
+    }
+
+    /// The kernel values of `data` against `basis`.
+    pub fn of_kernel(data: Data<'a>, basis: &'a Basis, compute: &'a Compute) -> Self {
+        Self { data, basis: Some(basis), widened: None, width: basis.len(), compute }
+    }
+
+    pub fn rows(&self) -> usize {
+        self.data.len()
+    }
+
+    pub fn width(&self) -> usize {
+        self.width
+    }
+
+    /// Roughly the multiply-adds in a product with one vector.
+    pub fn cost(&self) -> f64 {
+        match (self.basis, self.data) {
+            (Some(basis), _) => basis.cost() * (self.rows() * self.width) as f64,
+            (None, Data::Sparse(rows)) => 40.0 * rows.parts().2.len() as f64,
+            (None, _) => 8.0 * (self.rows() * self.width) as f64,
+        }
+    }
+
+    fn dense(&self) -> Option<MatRef<'_, f64>> {
+        let own = if let Data::F64(rows) = self.data { Some(rows) } else { None };
+        self.widened.as_ref().map(Matrix::view).or(own).filter(|_| self.basis.is_none())
+    }
+
+    /// Some rows of X.
+    pub fn panel(&self, rows: &[usize]) -> Result<Matrix> {
+        let (mut panel, mut buffer) = (Matrix::zeros(rows.len(), self.width), RowBuf::default());
+        if let Some(basis) = self.basis {
+            let chosen: OwnedData = self.data.select(rows);
+            basis.fill(chosen.view(), 0..rows.len(), panel.values_mut(), self.compute)?;
+        } else {
+            for (place, &row) in rows.iter().enumerate() {
+                let line = panel.row_mut(place);
+                self.data.row(row, &mut buffer).entries().for_each(|(column, value)| line[column] = value);
+            }
+        }
+        Ok(panel)
+    }
+
+    /// X `vectors`.
+    pub fn times(&self, vectors: MatRef<'_, f64>) -> Result<Matrix> {
+        let count = vectors.ncols();
+        if let Some(basis) = self.basis {
+            let compute = Compute {
+                paths: mercer_gram::Paths { double_only: true, ..self.compute.paths },
+                ..self.compute.clone()
+            };
+            return Ok(Expansion::new(basis.clone(), vectors.into(), 1.0)?.evaluate(self.data, &compute)?);
+        }
+        let (mut out, by_feature) = (Matrix::zeros(self.rows(), count), Matrix::from(vectors));
+        let tasks = (0..).step_by(self.share()).zip(out.values_mut().chunks_mut(self.share() * count));
+        self.compute.try_map(self.cost(), tasks, |(first, out)| {
+            match (self.dense(), self.data) {
+                (Some(rows), _) => multiply(rows.subrows(first, out.len() / count), vectors, out),
+                (None, Data::Sparse(rows)) => {
+                    for (row, out) in (first..).zip(out.chunks_mut(count)) {
+                        rows.row(row)
+                            .entries()
+                            .for_each(|(column, value)| add_times(out, value, by_feature.row(column)));
+                    }
+                }
+                _ => unreachable!("rows of numbers are dense or sparse"),
+            }
+            Ok::<_, Error>(())
+        })?;
+        Ok(out)
+    }
+
+    /// Xᵀ `vectors`.
+    pub fn transposed_times(&self, vectors: MatRef<'_, f64>) -> Result<Mat<f64>> {
+        let copy: Adjust<'_> =
+            &|row, line| line.iter_mut().zip(vectors.row(row).iter()).for_each(|(to, from)| *to = *from);
+        self.pass(None, vectors.ncols(), copy, Precision::Double)
+    }
+
+    /// Xᵀ adjust(X `vectors`), in one pass: each panel of X serves both products while it is in
+    /// cache. Without `vectors`, `adjust` starts from `count` zeros.
+    pub fn pass(
+        &self,
+        vectors: Option<MatRef<'_, f64>>,
+        count: usize,
+        adjust: Adjust<'_>,
+        precision: Precision,
+    ) -> Result<Mat<f64>> {
+        let fits_single = vectors.is_some_and(|vectors| (1e-15..1e15).contains(&vectors.norm_max()));
+        let parts = match (self.basis, self.dense(), self.data) {
+            (Some(basis), ..) if precision == Precision::Single && fits_single => {
+                self.kernel_pass::<f32>(basis, vectors, count, adjust)?
+            }
+            (Some(basis), ..) => self.kernel_pass::<f64>(basis, vectors, count, adjust)?,
+            (None, Some(rows), _) => {
+                self.compute.try_map(self.cost(), (0..self.rows()).step_by(self.share()), |start| {
+                    let (mut sum, end, height) = (
+                        Matrix::zeros(self.width, count),
+                        self.rows().min(start + self.share()),
+                        (32768 / self.width).max(32),
+                    );
+                    for first in (start..end).step_by(height) {
+                        add_panel(&mut sum, first, rows.subrows(first, height.min(end - first)), vectors, adjust);
+                    }
+                    Ok::<_, Error>(sum)
+                })?
+            }
+            (None, None, Data::Sparse(rows)) => {
+                let mut lines = vectors.map_or(Ok(Matrix::zeros(self.rows(), count)), |vectors| self.times(vectors))?;
+                let mut sum = Matrix::zeros(self.width, count);
+                for row in 0..self.rows() {
+                    adjust(row, lines.row_mut(row));
+                    rows.row(row)
+                        .entries()
+                        .for_each(|(column, value)| add_times(sum.row_mut(column), value, lines.row(row)));
+                }
+                vec![sum]
+            }
+            _ => unreachable!("rows of numbers are dense or sparse"),
+        };
+        let mut total = Mat::zeros(self.width, count);
+        parts.iter().for_each(|part| add_scaled(total.as_mut(), 1.0, part.view()));
+        Ok(total)
+    }
+
+    fn kernel_pass<T: Float>(
+        &self,
+        basis: &Basis,
+        vectors: Option<MatRef<'_, f64>>,
+        count: usize,
+        adjust: Adjust<'_>,
+    ) -> Result<Vec<Matrix>> {
+        let vectors = vectors.map(|vectors| Mat::from_fn(self.width, count, |i, j| T::narrow(vectors[(i, j)])));
+        let step = |sum: &mut Matrix, first, panel: MatRef<'_, T>| {
+            add_panel(sum, first, panel, vectors.as_ref().map(Mat::as_ref), adjust)
+        };
+        Ok(basis.fold_panels(self.data, self.compute, || Matrix::zeros(self.width, count), step)?)
+    }
+
+    /// The rows of one parallel task.
+    fn share(&self) -> usize {
+        self.rows().div_ceil(16).max(256)
+    }
+
+    /// The weighted mean of each column, as one row.
+    pub fn means(&self, weights: &[f64]) -> Result<Mat<f64>> {
+        let total: f64 = weights.iter().sum();
+        Ok(self.pass(None, 1, &|row, line| line[0] = weights[row] / total, Precision::Double)?.transpose().to_owned())
+    }
+}
+
+fn add_times(sums: &mut [f64], factor: f64, values: &[f64]) {
+    sums.iter_mut().zip(values).for_each(|(sum, value)| *sum += factor * value);
+}
+
+/// Writes `left * right` row after row.
+fn multiply<T: Float>(left: MatRef<'_, T>, right: MatRef<'_, T>, out: &mut [T]) {
+    let out = faer::MatMut::from_row_major_slice_mut(out, left.nrows(), right.ncols());
+    matmul(out, Accum::Replace, left, right, T::narrow(1.0), Par::Seq);
+}
+
+fn add_panel<T: Float>(
+    sum: &mut Matrix,
+    first: usize,
+    panel: MatRef<'_, T>,
+    vectors: Option<MatRef<'_, T>>,
+    adjust: Adjust<'_>,
+) {
+    let count = sum.ncols();
+    let (mut lines, mut line, mut part) =
+        (Matrix::zeros(panel.nrows(), count), vec![0.0; count], vec![T::ZERO; sum.values().len()]);
+    if let Some(vectors) = vectors {
+        multiply(panel, vectors, lines.values_mut());
+    }
+    for (row, stored) in (first..).zip(lines.values_mut().chunks_mut(count)) {
+        line.iter_mut().zip(&*stored).for_each(|(wide, value)| *wide = value.widen());
+        adjust(row, &mut line);
+        stored.iter_mut().zip(&line).for_each(|(value, &wide)| *value = T::narrow(wide));
+    }
+    multiply(panel.transpose(), lines.view(), &mut part);
+    sum.values_mut().iter_mut().zip(part).for_each(|(sum, value)| *sum += value.widen());
+}

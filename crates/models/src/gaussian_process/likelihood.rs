@@ -1,0 +1,262 @@
+//! The marginal likelihood, and its maximisation over a kernel's parameters.
+//!
+//! With A = K + noise and a = A⁻¹ y, the derivative in a parameter t is Σ_ij M_ij ∂A_ij/∂t, where
+//! M = (a aᵀ - A⁻¹) / 2. That sum is differenced in t with M held fixed. So a parameter costs two
+//! passes over K and no array of derivatives, and every kernel has gradients without writing any.
+
+use std::cell::RefCell;
+
+use argmin::core::{CostFunction, Executor, Gradient, State, TerminationReason};
+use argmin::solver::linesearch::MoreThuenteLineSearch;
+use argmin::solver::quasinewton::LBFGS;
+use faer::{ColRef, Mat};
+use mercer_gram::Gram;
+use mercer_kernels::AnyKernel;
+use mercer_kernels::registry::Domain;
+use mercer_solvers::dense::{Cholesky, add_product, dot};
+use mercer_solvers::{Progress, Report, Stop, Symmetric};
+
+use crate::kernel_matrix::KernelMatrix;
+use crate::{Context, Dataset, Error, Result};
+
+/// The factor of K + noise / weight.
+pub(super) fn factor(gram: &Gram<'_>, noise: f64, weights: &[f64], context: &Context) -> Result<Cholesky> {
+    KernelMatrix::with(gram, context, |matrix, resources| {
+        let mut whole = matrix.whole().map_err(mercer_solvers::Error::Matrix)?;
+        weights.iter().enumerate().for_each(|(row, weight)| whole[(row, row)] += noise / weight);
+        let singular = || {
+            Error::Unsupported(format!(
+                "with a noise of {noise:e} the covariance is not positive definite; raise `alpha`"
+            ))
+        };
+        Cholesky::new(whole, resources.par).ok_or_else(singular)
+    })
+}
+
+pub(super) struct Posterior {
+    pub factor: Cholesky,
+    pub coefficients: Mat<f64>,
+    pub log_likelihood: f64,
+}
+
+/// Training rows, all of positive weight.
+pub(super) struct Evidence<'a> {
+    dataset: Dataset<'a>,
+    weights: Vec<f64>,
+    context: &'a Context,
+}
+
+impl<'a> Evidence<'a> {
+    pub fn new(dataset: Dataset<'a>, context: &'a Context) -> Result<Self> {
+        dataset.values().map(|_| Self { weights: dataset.all_weights(), dataset, context })
+    }
+
+    fn gram(&self, kernel: &AnyKernel) -> Result<Gram<'a>> {
+        Ok(Gram::new(kernel, self.dataset.data(), &self.context.compute)?)
+    }
+
+    pub fn posterior(&self, kernel: &AnyKernel, noise: f64) -> Result<Posterior> {
+        let (targets, factor) =
+            (self.dataset.values()?, factor(&self.gram(kernel)?, noise, &self.weights, self.context)?);
+        let whitened = factor.whiten(targets, faer::Par::Seq);
+        let spread: f64 = factor.remainders().map(|rest| (std::f64::consts::TAU * rest).ln()).sum();
+        let log_likelihood = -0.5 * (whitened.squared_norm_l2() + targets.ncols() as f64 * spread);
+        Ok(Posterior { coefficients: factor.unwhiten(whitened, faer::Par::Seq), factor, log_likelihood })
+    }
+
+    /// The lower triangle of -2 M, with its diagonal halved so that the triangle stands for half of all.
+    fn sensitivity(&self, posterior: Posterior) -> Mat<f64> {
+        let Posterior { factor, coefficients, .. } = posterior;
+        self.context.solving((self.weights.len() as f64).powi(3), |resources| {
+            let (mut matrix, count) = (factor.into_inverse(resources.par), coefficients.ncols() as f64);
+            add_product(matrix.as_mut(), -1.0 / count, coefficients.as_ref(), coefficients.transpose(), resources.par);
+            matrix.diagonal_mut().column_vector_mut().iter_mut().for_each(|entry| *entry *= 0.5);
+            matrix
+        })
+    }
+
+    /// The sum over the lower triangle of `sensitivity` times the Gram matrix of `kernel`.
+    fn contract(&self, sensitivity: &Mat<f64>, kernel: &AnyKernel) -> Result<f64> {
+        const BAND: usize = 128;
+        let (gram, n) = (self.gram(kernel)?, self.weights.len());
+        let all: Vec<usize> = (0..n).collect();
+        let parts = self.context.compute.try_map(gram.cost() * (n * n) as f64, all.chunks(BAND), |band| {
+            let block = gram.block(band, &all[band[0]..])?;
+            let column = |(&j, line): (&usize, &[f64])| {
+                dot(sensitivity.col(j).subrows(j, n - j), ColRef::from_slice(&line[j - band[0]..]))
+            };
+            Ok::<_, Error>(band.iter().zip(block.iter_rows()).map(column).sum::<f64>())
+        })?;
+        Ok(parts.iter().sum())
+    }
+
+    /// The kernel and noise of greatest likelihood near the given ones.
+    pub fn maximise(
+        &self,
+        kernel: &AnyKernel,
+        noise: f64,
+        fit_kernel: bool,
+        fit_noise: bool,
+    ) -> Result<(AnyKernel, f64, Report)> {
+        let is_free = |domain| fit_kernel && matches!(domain, Domain::Positive | Domain::NonNegative | Domain::Real);
+        let free = kernel.parameters().into_iter().filter(|setting| is_free(setting.domain));
+        let free: Vec<(String, f64)> =
+            free.filter_map(|setting| Some((setting.name, setting.value.filter(|&value| value > 0.0)?))).collect();
+        let (fit_noise, n) = (fit_noise && noise > 0.0, self.weights.len());
+        let mut start = vec![0.0; free.len() + usize::from(fit_noise)];
+        if start.is_empty() {
+            return Ok((kernel.clone(), noise, Report::EXACT));
+        }
+        let search = |evidence: &Evidence<'_>, start: Vec<f64>| {
+            Search { evidence, kernel, noise, free: &free, fit_noise, state: RefCell::default() }.run(start)
+        };
+        // A quarter of the rows costs a 64th as much, and leaves few steps for all of them.
+        if n > 1000 {
+            let rows: Vec<usize> = (0..n).step_by(4).collect();
+            start = search(&Evidence::new(self.dataset.select(&rows, &rows).view()?, self.context)?, start)?.0;
+        }
+        let (best, report) = search(self, start)?;
+        let (kernel, noise) =
+            Search { evidence: self, kernel, noise, free: &free, fit_noise, state: RefCell::default() }
+                .model_at(&best)?;
+        Ok((kernel, noise, report))
+    }
+}
+
+/// The likelihood as a function of unbounded coordinates: each parameter is its starting value
+/// times exp(REACH tanh(coordinate / REACH)).
+struct Search<'a> {
+    evidence: &'a Evidence<'a>,
+    kernel: &'a AnyKernel,
+    noise: f64,
+    free: &'a [(String, f64)],
+    fit_noise: bool,
+    state: RefCell<SearchState>,
+}
+
+/// ln(100,000).
+const REACH: f64 = 11.512925464970229;
+
+/// The gradient of the mean log-likelihood of a row at which the search stops.
+const TOLERANCE: f64 = 1e-6;
+
+#[derive(Debug, Clone, Default)]
+struct Point {
+    at: Vec<f64>,
+    cost: f64,
+    gradient: Vec<f64>,
+}
+
+#[derive(Default)]
+struct SearchState {
+    last: Point,
+    best: Option<Point>,
+    evaluations: u64,
+    stop: Option<Stop>,
+    error: Option<Error>,
+}
+
+impl Search<'_> {
+    fn model_at(&self, at: &[f64]) -> Result<(AnyKernel, f64)> {
+        let factor = |place: usize| (REACH * (at[place] / REACH).tanh()).exp();
+        let changes: Vec<_> =
+            self.free.iter().enumerate().map(|(place, (name, value))| (name.as_str(), value * factor(place))).collect();
+        Ok((self.kernel.with_all(&changes)?, self.noise * if self.fit_noise { factor(self.free.len()) } else { 1.0 }))
+    }
+
+    /// The negative log-likelihood of a row, on average, with its gradient.
+    fn point(&self, at: &[f64]) -> Result<Point> {
+        const STEP: f64 = 1e-4;
+        let (evidence, (kernel, noise)) = (self.evidence, self.model_at(at)?);
+        let posterior = evidence.posterior(&kernel, noise)?;
+        let rows = evidence.weights.len() as f64;
+        let cost = -posterior.log_likelihood / rows / posterior.coefficients.ncols() as f64;
+        let sensitivity = evidence.sensitivity(posterior);
+        let by_noise: f64 =
+            evidence.weights.iter().enumerate().map(|(row, weight)| sensitivity[(row, row)] / weight).sum();
+        let slope = |place: usize| {
+            let [above, below] = [STEP, -STEP].map(|step| {
+                let mut moved = at.to_vec();
+                moved[place] += step;
+                let (kernel, noise) = self.model_at(&moved)?;
+                if place < self.free.len() { evidence.contract(&sensitivity, &kernel) } else { Ok(noise * by_noise) }
+            });
+            Ok((above? - below?) / (2.0 * STEP * rows))
+        };
+        Ok(Point { at: at.to_vec(), cost, gradient: (0..at.len()).map(slope).collect::<Result<_>>()? })
+    }
+
+    /// The point at `at`, which the optimiser asks for twice. An error ends its run.
+    fn visit(&self, at: &[f64]) -> Result<Point, argmin::core::Error> {
+        let mut state = self.state.borrow_mut();
+        if state.last.at != at {
+            let gap = state.best.as_ref().map_or(f64::INFINITY, gap_of);
+            let progress = Progress { iterations: state.evaluations, gap, tolerance: TOLERANCE };
+            let limit = self.evidence.context.observer().limit_reached(progress, 1000);
+            state.stop = limit
+                .as_ref()
+                .ok()
+                .copied()
+                .flatten()
+                .or((gap <= TOLERANCE).then_some(Stop::Converged))
+                .filter(|_| state.best.is_some());
+            if state.stop.is_some() {
+                return Err(argmin::core::Error::msg("stopped"));
+            }
+            state.evaluations += 1;
+            state.last = match (limit.map_err(Error::from).and_then(|_| self.point(at)), &state.best) {
+                (Ok(point), _) => point,
+                // A singular or overflowing covariance is a wall, which the line search backs away from.
+                (Err(Error::Unsupported(_) | Error::Gram(mercer_gram::Error::Overflow)), Some(best)) => Point {
+                    at: at.to_vec(),
+                    cost: best.cost + 10.0,
+                    gradient: at.iter().zip(&best.at).map(|(a, b)| a - b).collect(),
+                },
+                (Err(error), _) => {
+                    state.error = Some(error);
+                    return Err(argmin::core::Error::msg("failed"));
+                }
+            };
+            if state.best.as_ref().is_none_or(|best| state.last.cost < best.cost) {
+                state.best = Some(state.last.clone());
+            }
+        }
+        Ok(state.last.clone())
+    }
+
+    fn run(self, start: Vec<f64>) -> Result<(Vec<f64>, Report)> {
+        let optimiser = LBFGS::new(MoreThuenteLineSearch::new(), 20).with_tolerance_cost(1e-10);
+        let ended = optimiser
+            .and_then(|optimiser| Executor::new(&self, optimiser).configure(|state| state.param(start.clone())).run());
+        let is_flat =
+            ended.is_ok_and(|ended| ended.state.get_termination_reason() == Some(&TerminationReason::SolverConverged));
+        let SearchState { best, evaluations, stop, error, .. } = self.state.take();
+        let best = error.map_or(Ok(best.unwrap_or(Point { at: start, ..Point::default() })), Err)?;
+        // A line search that finds nothing lower has met the rounding in the likelihood.
+        let stop =
+            stop.unwrap_or(if is_flat || gap_of(&best) < 100.0 * TOLERANCE { Stop::Converged } else { Stop::Rounding });
+        Ok((best.at.clone(), Report { stop, gap: gap_of(&best), iterations: evaluations }))
+    }
+}
+
+fn gap_of(point: &Point) -> f64 {
+    point.gradient.iter().fold(0.0, |most, slope| slope.abs().max(most))
+}
+
+impl CostFunction for &Search<'_> {
+    type Param = Vec<f64>;
+    type Output = f64;
+
+    fn cost(&self, at: &Vec<f64>) -> Result<f64, argmin::core::Error> {
+        self.visit(at).map(|point| point.cost)
+    }
+}
+
+impl Gradient for &Search<'_> {
+    type Param = Vec<f64>;
+    type Gradient = Vec<f64>;
+
+    fn gradient(&self, at: &Vec<f64>) -> Result<Vec<f64>, argmin::core::Error> {
+        self.visit(at).map(|point| point.gradient)
+    }
+}

@@ -1,0 +1,103 @@
+//! Puts a Gram matrix in front of the ridge, eigenvalue and logistic solvers.
+
+use std::cell::{Cell, RefCell};
+
+use faer::{Mat, MatMut, MatRef};
+use mercer_gram::{Gram, Operator};
+use mercer_solvers::{MatrixError, Precision, Resources, Symmetric};
+
+use crate::design::Design;
+use crate::{Context, Result};
+
+/// K as a [`Symmetric`] matrix. Its tiles are stored on first use, in at most half of the budget.
+pub(crate) struct KernelMatrix<'g> {
+    gram: &'g Gram<'g>,
+    /// X, where K = X Xᵀ and two products with X are quicker than one with K.
+    linear: Option<Design<'g>>,
+    allowance: Cell<usize>,
+    stored: RefCell<Stored<'g>>,
+}
+
+enum Stored<'g> {
+    Nothing,
+    Single(Operator<'g, f32>),
+    Double(Operator<'g, f64>),
+}
+
+impl<'g> KernelMatrix<'g> {
+    /// Lends the matrix and a solver's resources to `solve`, inside the thread pool.
+    pub fn with<R: Send>(
+        gram: &Gram<'_>,
+        context: &Context,
+        solve: impl FnOnce(&KernelMatrix<'_>, Resources<'_>) -> Result<R> + Send,
+    ) -> Result<R> {
+        let n = gram.len() as f64;
+        context.solving(n * n * (gram.cost() + n / 6.0), |resources| {
+            let is_linear = gram.kernel().is_some_and(|kernel| kernel.form().is_linear());
+            let linear = is_linear
+                .then(|| Design::of_rows(gram.data(), gram.compute()))
+                .transpose()?
+                .filter(|rows| rows.cost() < 3.0 * n * n);
+            solve(
+                &KernelMatrix {
+                    gram,
+                    linear,
+                    allowance: Cell::new(resources.memory / 2),
+                    stored: RefCell::new(Stored::Nothing),
+                },
+                resources,
+            )
+        })
+    }
+}
+
+impl Symmetric for KernelMatrix<'_> {
+    fn rows(&self) -> usize {
+        self.gram.len()
+    }
+
+    fn diagonal_entries(&self) -> Vec<f64> {
+        self.gram.diagonal()
+    }
+
+    fn write_columns(&self, columns: &[usize], mut out: MatMut<'_, f64>) -> Result<(), MatrixError> {
+        let all: Vec<usize> = (0..self.rows()).collect();
+        for (first, columns) in (0..).step_by(512).zip(columns.chunks(512)) {
+            out.as_mut()
+                .subcols_mut(first, columns.len())
+                .copy_from(self.gram.block(columns, &all)?.view().transpose());
+        }
+        Ok(())
+    }
+
+    fn apply(&self, vectors: MatRef<'_, f64>, precision: Precision) -> Result<Mat<f64>, MatrixError> {
+        if let Some(rows) = &self.linear {
+            return Ok(rows.times(rows.transposed_times(vectors)?.as_ref())?.view().to_owned());
+        }
+        let mut stored = self.stored.borrow_mut();
+        loop {
+            match (&*stored, precision) {
+                (Stored::Single(operator), Precision::Single) => return Ok(operator.apply(vectors)?.view().to_owned()),
+                (Stored::Double(operator), _) => return Ok(operator.apply(vectors)?.view().to_owned()),
+                (Stored::Single(_), _) => *stored = Stored::Nothing,
+                (_, Precision::Single) => *stored = Stored::Single(Operator::new(self.gram, self.allowance.get())?),
+                (_, Precision::Double) => *stored = Stored::Double(Operator::new(self.gram, self.allowance.get())?),
+            }
+        }
+    }
+
+    fn single_noise(&self) -> Option<f64> {
+        let (rounding, n) = (self.linear.is_none().then(|| self.gram.rounding())?, self.rows() as f64);
+        // The entries' errors add up at random; so do those of the f32 sums, which grow with n.
+        rounding.within(1e-5).then(|| rounding.error * n.sqrt() + 2e-9 * n * rounding.magnitude)
+    }
+
+    fn product_cost(&self) -> f64 {
+        self.linear.as_ref().map_or(6.0 * (self.rows() as f64).powi(2), |rows| 2.0 * rows.cost())
+    }
+
+    fn release(&self) {
+        self.allowance.set(0);
+        self.stored.replace(Stored::Nothing);
+    }
+}

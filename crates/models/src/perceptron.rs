@@ -1,0 +1,401 @@
+//! The perceptron (Rosenblatt, 1958) and its kernel twin (Aizerman, Braverman and Rozonoer, 1964),
+//! with averaging (Freund and Schapire, 1999). Each class is learned against the rest.
+//!
+//! Both run one loop. They differ in their [`Memory`]: a weight for each feature, or a score for
+//! each row.
+
+use mercer_gram::{Basis, Expansion, Gram, Submatrix};
+use mercer_kernels::{AnyKernel, Data, Matrix, RowBuf, linear};
+use mercer_solvers::{Progress, Report, Stop};
+use rand::seq::SliceRandom;
+use serde::{Deserialize, Serialize};
+
+use crate::design::Design;
+use crate::error::{consistent, require};
+use crate::estimator::{parameters, register};
+use crate::model::forward_model;
+use crate::{ClassWeights, Classes, Context, Dataset, Error, Fit, Head, Machine, Model, Result, Summary};
+
+/// The struct of a perceptron: its own fields, then those that both have.
+macro_rules! perceptron {
+    ($(#[$doc:meta])* $type:ident { $($own:tt)* }) => {
+        parameters! {
+            $(#[$doc])*
+            $type {
+                $($own)*
+                /// The most passes over the rows. It stops sooner after a pass without a mistake. Default 100.
+                epochs: usize = 100,
+                /// Whether to predict with the mean of the functions at every step. Default false.
+                averaged: bool = false,
+                /// Whether to take the rows in one seeded random order, and not as they come. Default true.
+                shuffle: bool = true,
+                /// Whether there is an intercept. Default true.
+                intercept: bool = true,
+            }
+        }
+
+        impl $type {
+            fn schedule(&self) -> Schedule {
+                Schedule { epochs: self.epochs, averaged: self.averaged, shuffle: self.shuffle, intercept: self.intercept }
+            }
+        }
+    };
+}
+
+perceptron! {
+    /// The kernel perceptron. It keeps only the rows that it got wrong. A row's weight is its step.
+    KernelPerceptron {
+        /// The kernel. The default is RBF with an automatic gamma.
+        kernel: AnyKernel = AnyKernel::default(),
+    }
+}
+
+perceptron! {
+    /// The perceptron with a weight on each feature.
+    PrimalPerceptron {}
+}
+
+register! { "perceptron", "kernel perceptron", KernelPerceptron, Classification }
+register! { primal "primal-perceptron", "perceptron on the features themselves", PrimalPerceptron, Classification }
+
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+struct Schedule {
+    epochs: usize,
+    averaged: bool,
+    shuffle: bool,
+    intercept: bool,
+}
+
+/// The function so far, without its intercept, at the rows in their order of training.
+trait Memory {
+    /// Takes rows `first..` in turn, as many as suit it, adding `step(place, score)` times each to
+    /// the function. Returns the next place.
+    fn visit(&mut self, first: usize, step: &mut dyn FnMut(usize, f64) -> f64) -> Result<usize>;
+}
+
+struct Weights<'a> {
+    data: Data<'a>,
+    order: &'a [usize],
+    weights: Vec<f64>,
+}
+
+impl Memory for Weights<'_> {
+    fn visit(&mut self, first: usize, step: &mut dyn FnMut(usize, f64) -> f64) -> Result<usize> {
+        let mut buffer = RowBuf::default();
+        for (place, &index) in self.order.iter().enumerate().skip(first) {
+            let row = self.data.row(index, &mut buffer);
+            let score = match row {
+                mercer_kernels::Row::Dense(values) => mercer_solvers::dense::dot(
+                    faer::ColRef::from_slice(values),
+                    faer::ColRef::from_slice(&self.weights),
+                ),
+                _ => row.entries().map(|(column, value)| value * self.weights[column]).sum(),
+            };
+            let size = step(place, score);
+            if size != 0.0 {
+                row.entries().for_each(|(column, value)| self.weights[column] += size * value);
+            }
+        }
+        Ok(self.order.len())
+    }
+}
+
+/// Every row's score. Mistakes reach their own block of rows at once, and the rest in one product.
+struct Scores<'g> {
+    matrix: Submatrix<'g>,
+    places: Vec<usize>,
+    scores: Vec<f64>,
+    block: Vec<f64>,
+}
+
+impl Memory for Scores<'_> {
+    fn visit(&mut self, first: usize, step: &mut dyn FnMut(usize, f64) -> f64) -> Result<usize> {
+        const BLOCK: usize = 256;
+        let len = self.places.len();
+        let Some((start, size)) =
+            (first..len).map(|place| (place, step(place, self.scores[place]))).find(|mistake| mistake.1 != 0.0)
+        else {
+            return Ok(len);
+        };
+        let span = &self.places[start..len.min(start + BLOCK)];
+        self.block.resize(span.len() * span.len(), 0.0);
+        self.matrix.block_f64(span, &mut self.block, span.len())?;
+        let (mut local, mut mistakes) = (self.scores[start..][..span.len()].to_vec(), (Vec::new(), Vec::new()));
+        for (offset, line) in self.block.chunks(span.len()).enumerate() {
+            let size = if offset == 0 { size } else { step(start + offset, local[offset]) };
+            if size != 0.0 {
+                local.iter_mut().zip(line).for_each(|(score, value)| *score += size * value);
+                mistakes.extend([(start + offset, size)]);
+            }
+        }
+        self.matrix.add_product_f64(&self.places, &mistakes.0, &mistakes.1, &mut self.scores)?;
+        Ok(start + span.len())
+    }
+}
+
+/// What one class's perceptron has learned.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+struct Tally {
+    /// For each row, the sum of its signed steps, and the sum of each times the visits before it.
+    #[serde(with = "mercer_kernels::data::raw")]
+    counts: Vec<f64>,
+    #[serde(with = "mercer_kernels::data::raw")]
+    lags: Vec<f64>,
+    visits: u64,
+}
+
+impl Tally {
+    fn coefficient(&self, row: usize, averaged: bool) -> f64 {
+        self.counts[row] - if averaged { self.lags[row] / self.visits.max(1) as f64 } else { 0.0 }
+    }
+
+    /// Adds a row for each of `steps`, the signed step that it takes if wrong, and trains on those.
+    fn train(
+        &mut self,
+        memory: &mut dyn Memory,
+        steps: &[f64],
+        schedule: Schedule,
+        context: &Context,
+    ) -> Result<Report> {
+        let (first, mut bias) = (self.counts.len(), self.counts.iter().sum::<f64>());
+        self.counts.resize(first + steps.len(), 0.0);
+        self.lags.resize(first + steps.len(), 0.0);
+        for iterations in 1.. {
+            let (mut mistakes, mut next) = (0.0, 0);
+            while next < steps.len() {
+                next = memory.visit(next, &mut |place, score| {
+                    let is_right = steps[place] * (score + if schedule.intercept { bias } else { 0.0 }) > 0.0;
+                    let step = if is_right { 0.0 } else { steps[place] };
+                    self.counts[first + place] += step;
+                    self.lags[first + place] += step * self.visits as f64;
+                    (bias, mistakes, self.visits) = (bias + step, mistakes + f64::from(!is_right), self.visits + 1);
+                    step
+                })?;
+            }
+            let gap = mistakes / steps.len() as f64;
+            let limit = context.observer().limit_reached(Progress { iterations, gap, tolerance: 0.0 }, u64::MAX)?;
+            let limit = limit.or((iterations >= schedule.epochs as u64).then_some(Stop::IterationLimit));
+            if let Some(stop) = if mistakes == 0.0 { Some(Stop::Converged) } else { limit } {
+                return Ok(Report { stop, gap, iterations });
+            }
+        }
+        unreachable!("the epochs are counted without end")
+    }
+}
+
+/// A fitted kernel perceptron.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct PerceptronModel {
+    /// The classifier.
+    pub machine: Machine,
+    /// One for each score, with a row for each of the machine's.
+    tallies: Vec<Tally>,
+    schedule: Schedule,
+    rows_seen: usize,
+}
+
+/// One round of training on some rows, after whatever was learned before.
+struct Lesson<'a> {
+    dataset: &'a Dataset<'a>,
+    names: &'a [String],
+    /// The rows in use in their order of training, and for each row of the data its class.
+    order: Vec<usize>,
+    ids: Vec<usize>,
+    schedule: Schedule,
+    context: &'a Context,
+}
+
+impl Lesson<'_> {
+    fn tallies(&self) -> usize {
+        if self.names.len() == 2 { 1 } else { self.names.len() }
+    }
+
+    fn train(&self, column: usize, mut tally: Tally, memory: &mut dyn Memory) -> Result<(Tally, Report)> {
+        let class = column + self.names.len() - self.tallies();
+        let steps: Vec<f64> = self
+            .order
+            .iter()
+            .map(|&row| self.dataset.weight(row) * if self.ids[row] == class { 1.0 } else { -1.0 })
+            .collect();
+        tally.train(memory, &steps, self.schedule, self.context).map(|report| (tally, report))
+    }
+
+    fn by_weights(&self) -> Result<Vec<(Tally, Report)>> {
+        let design = Design::of_rows(self.dataset.data(), &self.context.compute)?;
+        self.context.share_out("classes", (self.tallies(), 20.0 * design.cost(), 8 * design.width()), |column, _| {
+            self.train(
+                column,
+                Tally::default(),
+                &mut Weights { data: self.dataset.data(), order: &self.order, weights: vec![0.0; design.width()] },
+            )
+        })
+    }
+
+    /// `scores` are those of the function so far, and `earlier` its tallies.
+    fn by_scores(&self, gram: &Gram<'_>, scores: Option<&Matrix>, earlier: &[Tally]) -> Result<Vec<(Tally, Report)>> {
+        let len = self.order.len();
+        let plan = (self.tallies(), gram.cost() * (len * len) as f64, Submatrix::useful_memory(gram, len));
+        self.context.share_out("classes", plan, |column, allowance| {
+            let scores = self.order.iter().map(|&row| scores.map_or(0.0, |scores| scores[(row, column)])).collect();
+            let mut memory = Scores {
+                matrix: Submatrix::new(gram, self.order.clone(), allowance),
+                places: (0..len).collect(),
+                scores,
+                block: Vec::new(),
+            };
+            self.train(column, earlier.get(column).cloned().unwrap_or_default(), &mut memory)
+        })
+    }
+
+    /// The model that keeps the rows of `earlier`, then those of this lesson that were ever wrong.
+    fn model(
+        &self,
+        trained: Vec<(Tally, Report)>,
+        earlier: Option<&PerceptronModel>,
+        basis_of: impl FnOnce(&[usize]) -> Result<Basis>,
+    ) -> Result<PerceptronModel> {
+        let (old, seen) = earlier.map_or((&[][..], 0), |earlier| (earlier.support(), earlier.rows_seen));
+        let (tallies, reports): (Vec<Tally>, Vec<Report>) = trained.into_iter().unzip();
+        let mut wrong: Vec<usize> = (0..self.order.len())
+            .filter(|place| tallies.iter().any(|tally| tally.counts[old.len() + place] != 0.0))
+            .collect();
+        wrong.sort_by_key(|&place| self.order[place]);
+        let rows: Vec<usize> = wrong.iter().map(|&place| self.order[place]).collect();
+        let keep = |values: &[f64]| {
+            values[..old.len()].iter().copied().chain(wrong.iter().map(|place| values[old.len() + place])).collect()
+        };
+        let tallies: Vec<Tally> = tallies
+            .iter()
+            .map(|tally| Tally { counts: keep(&tally.counts), lags: keep(&tally.lags), visits: tally.visits })
+            .collect();
+        let support: Vec<usize> = old.iter().copied().chain(rows.iter().map(|row| seen + row)).collect();
+        let coefficients = Matrix::from_fn(support.len(), tallies.len(), |row, column| {
+            tallies[column].coefficient(row, self.schedule.averaged)
+        });
+        let offsets =
+            coefficients.view().col_iter().map(|column| f64::from(self.schedule.intercept) * column.sum()).collect();
+        let (expansion, head) =
+            (Expansion::new(basis_of(&rows)?, coefficients, 1.0)?, Head::Classes(self.names.to_vec()));
+        let machine = Machine::new(expansion, offsets, head, support, Report::combined(reports))?;
+        Ok(PerceptronModel { machine, tallies, schedule: self.schedule, rows_seen: seen + self.dataset.len() })
+    }
+}
+
+/// Lends `teach` the lesson on all of a data set.
+fn first_lesson<R>(
+    dataset: &Dataset<'_>,
+    schedule: Schedule,
+    context: &Context,
+    teach: impl FnOnce(&Lesson<'_>) -> Result<R>,
+) -> Result<R> {
+    require(schedule.epochs > 0, "epochs", "at least 1", 0)?;
+    let (grouped, mut order) = (dataset.grouped(&ClassWeights::None)?, dataset.rows_in_use());
+    if schedule.shuffle {
+        order.shuffle(&mut context.rng(0));
+    }
+    teach(&Lesson { dataset, names: &grouped.names, order, ids: grouped.ids(), schedule, context })
+}
+
+impl Fit for KernelPerceptron {
+    type Model = PerceptronModel;
+
+    fn fit_in(&self, dataset: &Dataset<'_>, context: &Context) -> Result<PerceptronModel> {
+        first_lesson(dataset, self.schedule(), context, |lesson| {
+            let gram = Gram::weighted(&self.kernel, dataset.data(), dataset.weights(), &context.compute)?;
+            lesson.model(lesson.by_scores(&gram, None, &[])?, None, |rows| Ok(gram.basis(rows)?))
+        })
+    }
+}
+
+impl Fit for PrimalPerceptron {
+    type Model = Machine;
+
+    fn fit_in(&self, dataset: &Dataset<'_>, context: &Context) -> Result<Machine> {
+        first_lesson(dataset, self.schedule(), context, |lesson| {
+            lesson
+                .model(lesson.by_weights()?, None, |rows| Ok(Basis::new(linear(), dataset.data().select(rows))?))?
+                .machine
+                .into_primal()
+        })
+    }
+}
+
+impl KernelPerceptron {
+    /// A model of these classes that has seen nothing, to [update](PerceptronModel::update). The
+    /// kernel's automatic parameters are drawn from `sample`.
+    pub fn start(&self, classes: Vec<String>, sample: Data<'_>, context: &Context) -> Result<PerceptronModel> {
+        require(classes.len() > 1, "the number of classes", "at least 2", classes.len())?;
+        let dataset = Dataset::new(sample, crate::Target::None)?;
+        let lesson = Lesson {
+            dataset: &dataset,
+            names: &classes,
+            order: Vec::new(),
+            ids: Vec::new(),
+            schedule: self.schedule(),
+            context,
+        };
+        let untrained = vec![(Tally::default(), Report::EXACT); lesson.tallies()];
+        let model = lesson
+            .model(untrained, None, |rows| Ok(Gram::new(&self.kernel, sample, &context.compute)?.basis(rows)?))?;
+        Ok(PerceptronModel { rows_seen: 0, ..model })
+    }
+}
+
+impl PerceptronModel {
+    /// The rows that one score's perceptron got wrong, as (row, signed count). With two classes
+    /// there is one score, number 0. Rows count on through every update.
+    pub fn mistakes(&self, score: usize) -> Vec<(usize, f64)> {
+        let counts = self.tallies.get(score).map_or(&[][..], |tally| &tally.counts);
+        self.support().iter().copied().zip(counts.iter().copied()).filter(|mistake| mistake.1 != 0.0).collect()
+    }
+
+    /// Learns online: one pass over more rows, in their order. After an error it is as it was.
+    pub fn update(&mut self, dataset: &Dataset<'_>, context: &Context) -> Result<()> {
+        let (basis, names, data) = (self.machine.expansion().basis(), self.classes(), dataset.data());
+        let Some((kernel, kept)) = basis.kernel().zip(basis.rows()) else {
+            return Err(Error::Unsupported("a model on a precomputed matrix cannot take new rows".into()));
+        };
+        let labels = dataset.classes()?;
+        let place = |&id: &usize| {
+            let name = &labels.names()[id];
+            Classes::find(names, name).ok_or_else(|| Error::Unknown {
+                kind: "class",
+                name: name.clone(),
+                valid: names.join(", "),
+            })
+        };
+        let (ids, schedule) =
+            (labels.ids().iter().map(place).collect::<Result<_>>()?, Schedule { epochs: 1, ..self.schedule });
+        let counts = Matrix::from_fn(kept.len(), self.tallies.len(), |row, column| self.tallies[column].counts[row]);
+        let scores = Expansion::new(basis.clone(), counts, 0.0)?.evaluate(data, &context.compute)?;
+        let lesson = Lesson { dataset, names, order: dataset.rows_in_use(), ids, schedule, context };
+        let trained = lesson.by_scores(&Gram::new(kernel, data, &context.compute)?, Some(&scores), &self.tallies)?;
+        let all = |rows: &[usize]| kept.select(&(0..kept.len()).collect::<Vec<_>>()).chain(data.select(rows).view());
+        *self = lesson.model(trained, Some(self), |rows| Ok(Basis::new(kernel.clone(), all(rows)?)?))?;
+        Ok(())
+    }
+}
+
+#[typetag::serde(name = "perceptron")]
+impl Model for PerceptronModel {
+    forward_model!(machine: shape, scores, score_row, answers);
+
+    fn check(&self) -> Result<()> {
+        self.machine.check()?;
+        let kept = self.machine.expansion().basis().len();
+        let fits = |tally: &Tally| [tally.counts.len(), tally.lags.len(), self.support().len()] == [kept; 3];
+        consistent(
+            self.tallies.len() == self.machine.offsets().len() && self.tallies.iter().all(fits),
+            "one count a row and score",
+        )
+    }
+
+    fn details(&self) -> Summary {
+        let list = |score: usize| {
+            let mistakes = self.mistakes(score);
+            let first: Vec<_> = mistakes.iter().take(20).map(|(row, count)| format!("({row}, {count:+})")).collect();
+            first.join(" ") + if mistakes.len() > 20 { " ..." } else { "" }
+        };
+        (0..self.tallies.len()).map(|score| ("mistakes (row, count)", list(score))).collect()
+    }
+}

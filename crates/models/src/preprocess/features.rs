@@ -1,0 +1,82 @@
+//! An explicit feature map as a step.
+
+use mercer_gram::Scratch;
+use mercer_kernels::{AnyKernel, AnyMap, Data, OwnedData, Row, RowBuf, Sample, Shape};
+use serde::{Deserialize, Serialize};
+
+use crate::error::consistent;
+use crate::{Context, Dataset, Error, Preprocessor, Result, Transform};
+
+/// Replaces each row by its image under a map, so that a primal model can work on it.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Features {
+    map: Choice,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Choice {
+    Given(AnyMap),
+    OfKernel(AnyKernel),
+}
+
+impl Features {
+    /// This map, such as polynomial or Gaussian basis functions.
+    pub fn new(map: impl Into<AnyMap>) -> Self {
+        Self { map: Choice::Given(map.into()) }
+    }
+
+    /// The map phi with phi(x) · phi(z) = k(x, z), for a kernel that has a finite one.
+    pub fn of_kernel(kernel: impl Into<AnyKernel>) -> Self {
+        Self { map: Choice::OfKernel(kernel.into()) }
+    }
+}
+
+#[typetag::serde(name = "features")]
+impl Preprocessor for Features {
+    fn fit_transform(&self, dataset: &Dataset<'_>, _: Option<&AnyKernel>, _: &Context) -> Result<Box<dyn Transform>> {
+        let data = dataset.data();
+        super::require_features(data)?;
+        let sample = Sample::new(data, dataset.weights());
+        let map = match &self.map {
+            Choice::Given(map) => map.validate().map(|()| map.clone())?,
+            Choice::OfKernel(kernel) => kernel.bind(&sample)?.feature_map(&sample)?,
+        };
+        Ok(Box::new(Mapping { input: data.shape(), width: map.width(data.shape())?, map }))
+    }
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+struct Mapping {
+    map: AnyMap,
+    input: Shape,
+    width: usize,
+}
+
+#[typetag::serde(name = "features")]
+impl Transform for Mapping {
+    fn shapes(&self) -> (Shape, Shape) {
+        (self.input, Shape::Numbers(self.width))
+    }
+
+    fn apply(&self, data: Data<'_>, context: &Context) -> Result<OwnedData> {
+        if data.is_dense() {
+            super::afford_features(data.len(), self.width, context)?;
+        }
+        self.map.transform(data).map_err(Error::from)
+    }
+
+    fn apply_row(&self, row: Row<'_>, scratch: &mut Scratch, out: &mut RowBuf) -> Result<()> {
+        row.require_finite(0)?;
+        self.map.apply(row, out, &mut scratch.spare);
+        Ok(())
+    }
+
+    fn check(&self) -> Result<()> {
+        consistent(self.map.width(self.input)? == self.width, "a feature map has its own width")
+    }
+
+    fn describe(&self) -> String {
+        format!("{} features by {}", self.width, self.map.typetag_name())
+    }
+}

@@ -1,0 +1,70 @@
+//! The Nystroem feature map.
+
+use mercer_gram::{Expansion, Scratch};
+use mercer_kernels::{AnyKernel, Data, Matrix, OwnedData, Row, RowBuf, Shape};
+use serde::{Deserialize, Serialize};
+
+use super::preprocessor;
+use crate::centers::Landmarks;
+use crate::estimator::parameters;
+use crate::{Centers, Context, Dataset, Preprocessor, Result, Transform};
+
+parameters! {
+    /// Features whose dot products approximate any positive semi-definite kernel, and equal it
+    /// wherever one row is a centre: K ≈ K_nm K_mm⁻¹ K_mn (Williams and Seeger, 2001).
+    Nystroem {
+        /// The kernel. The default is RBF with an automatic gamma.
+        kernel: AnyKernel = AnyKernel::default(),
+        /// The centres, one for each feature. The default is 100 uniform ones.
+        centers: Centers = Centers::Uniform(100),
+    }
+}
+
+impl Nystroem {
+    /// Chooses the centres.
+    pub fn fit(&self, dataset: &Dataset<'_>, context: &Context) -> Result<NystroemMap> {
+        let landmarks = Landmarks::choose(&self.kernel, &self.centers, dataset, context)?;
+        let count = landmarks.basis.len();
+        let whitener = context.solving((count as f64).powi(3), |resources| landmarks.whitener(1e-12, resources.par))?;
+        // A centre that depends on the others leaves a column of zeros, so the width is as asked.
+        let padded = Matrix::from_fn(count, count, |i, j| if j < whitener.ncols() { whitener[(i, j)] } else { 0.0 });
+        let scale = landmarks.gram.norm_max().sqrt();
+        Ok(NystroemMap { expansion: Expansion::new(landmarks.basis, padded, scale)?, rows: landmarks.rows })
+    }
+}
+
+preprocessor!("nystroem", Nystroem);
+
+/// A fitted [`Nystroem`].
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct NystroemMap {
+    /// The centres, and the matrix that turns kernel values against them into features.
+    pub expansion: Expansion,
+    /// Which training rows the centres are; none if they were given.
+    pub rows: Vec<usize>,
+}
+
+#[typetag::serde(name = "nystroem")]
+impl Transform for NystroemMap {
+    fn shapes(&self) -> (Shape, Shape) {
+        (self.expansion.basis().shape(), Shape::Numbers(self.expansion.outputs()))
+    }
+
+    fn apply(&self, data: Data<'_>, context: &Context) -> Result<OwnedData> {
+        super::afford_features(data.len(), self.expansion.outputs(), context)?;
+        Ok(OwnedData::F64(self.expansion.evaluate(data, &context.compute)?))
+    }
+
+    fn apply_row(&self, row: Row<'_>, scratch: &mut Scratch, out: &mut RowBuf) -> Result<()> {
+        Ok(self.expansion.evaluate_row(row, scratch, |features| out.fill(features.iter().copied()))?)
+    }
+
+    fn check(&self) -> Result<()> {
+        Ok(())
+    }
+
+    fn describe(&self) -> String {
+        let kernel = self.expansion.basis().kernel().map_or("a precomputed kernel".into(), ToString::to_string);
+        format!("{} Nystroem features of {kernel}", self.expansion.outputs())
+    }
+}

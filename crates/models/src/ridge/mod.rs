@@ -1,0 +1,18 @@
+//! Ridge regression: minimise Σ weight (y - f(x) - b)² + alpha |f|², with b unpenalised.
+//!
+//! The kernel and the primal form give the same function when the kernel is the dot product of
+//! the features (Saunders, Gammerman and Vovk, 1998).
+
+mod kernel;
+mod nystroem;
+mod primal;
+
+pub use kernel::{KernelRidge, KernelRidgeCv, RidgeClassifier, RidgeCvModel};
+pub use nystroem::NystroemSums;
+pub use primal::PrimalRidge;
+
+use crate::selection::Grid;
+
+fn alphas() -> Grid {
+    Grid::default().axis("alpha", [10.0, 1.0, 0.1, 0.01, 0.001])
+}

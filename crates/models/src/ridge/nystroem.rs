@@ -1,0 +1,237 @@
+//! Ridge regression on M centres: (Φᵀ W Φ + alpha K) β = Φᵀ W y, where Φ holds the rows' kernel
+//! values against the centres and K the centres' own.
+
+use faer::{Mat, MatRef};
+use mercer_gram::Basis;
+use mercer_kernels::AnyKernel;
+use mercer_solvers::dense::{add_product, add_scaled, dot, product};
+use mercer_solvers::{Precision, Report, cg};
+use serde::{Deserialize, Serialize};
+
+use super::KernelRidge;
+use crate::centers::Landmarks;
+use crate::design::Design;
+use crate::error::{consistent, require_non_negative};
+use crate::sums::{Balanced, Sums};
+use crate::training::target_scale;
+use crate::{Centers, Context, Dataset, Error, Head, Machine, Result};
+
+/// The sums from which Nystroem ridge regression is solved, gathered a chunk of rows at a time.
+///
+/// Their size depends on the centres alone. They serialise, and sums over the same centres merge,
+/// so the rows may lie in a file larger than memory or on many machines.
+///
+/// ```
+/// use mercer_models::kernels::rbf;
+/// use mercer_models::ridge::NystroemSums;
+/// use mercer_models::{Context, Dataset};
+///
+/// let context = Context::default();
+/// let first = Dataset::new(&[[0.0], [1.0], [2.0]], &[0.0, 1.0, 4.0])?;
+/// let second = Dataset::new(&[[3.0], [4.0]], &[9.0, 16.0])?;
+///
+/// let mut here = NystroemSums::new(&rbf(0.05), &3.into(), &first, true, &context)?;
+/// let mut there = here.clone();
+/// here.add(&first, &context)?;
+/// there.add(&second, &context)?;
+/// here.merge(&there)?;
+/// assert!((here.solve(1e-9, &context)?.predict(&[[3.0]])?[0] - 9.0).abs() < 0.5);
+/// # Ok::<(), mercer_models::Error>(())
+/// ```
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct NystroemSums {
+    basis: Basis,
+    intercept: bool,
+    sums: Sums,
+}
+
+impl NystroemSums {
+    /// Empty sums. The centres, the kernel's automatic parameters and the number of targets are
+    /// drawn from `sample`, which should stand for all of the rows; it is not added.
+    pub fn new(
+        kernel: &AnyKernel,
+        centers: &Centers,
+        sample: &Dataset<'_>,
+        intercept: bool,
+        context: &Context,
+    ) -> Result<Self> {
+        let landmarks = Landmarks::choose(kernel, centers, sample, context)?;
+        if landmarks.basis.rows().is_none() {
+            return Err(Error::Unsupported("a precomputed matrix cannot be taken in chunks; fit it whole".into()));
+        }
+        let sums = Sums::new(landmarks.origin(intercept), sample.values()?.ncols(), context)?;
+        Ok(Self { basis: landmarks.basis, intercept, sums })
+    }
+
+    /// The centres and their kernel.
+    pub fn basis(&self) -> &Basis {
+        &self.basis
+    }
+
+    fn check(&self) -> Result<()> {
+        let (products, width) = (&self.sums.products, self.basis.len());
+        consistent(
+            self.sums.origin.len() == width && products.nrows() == products.ncols() && products.nrows() > width + 1,
+            "one sum a pair of centres",
+        )
+    }
+
+    /// Adds a chunk of rows. After an error the sums are as they were.
+    pub fn add(&mut self, chunk: &Dataset<'_>, context: &Context) -> Result<()> {
+        self.check()?;
+        let targets = chunk.values()?;
+        if targets.ncols() != self.sums.targets() {
+            return Err(Error::Unsupported(format!(
+                "the sums are for {} targets, not {}",
+                self.sums.targets(),
+                targets.ncols()
+            )));
+        }
+        self.basis.accept(chunk.data())?;
+        chunk.data().require_finite()?;
+        let (design, mut sums) = (Design::of_kernel(chunk.data(), &self.basis, &context.compute), self.sums.clone());
+        sums.add(&design, &chunk.rows_in_use(), |row| chunk.weight(row), Some(targets), context)?;
+        self.sums = sums;
+        Ok(())
+    }
+
+    /// Adds sums that were gathered elsewhere, over the same centres.
+    pub fn merge(&mut self, other: &Self) -> Result<()> {
+        self.check().and(other.check())?;
+        let (own, theirs) = (&mut self.sums, &other.sums);
+        if self.basis != other.basis || own.origin != theirs.origin || own.targets() != theirs.targets() {
+            let problem = "these sums are over different centres, kernels or targets; make one empty set and give each worker a copy";
+            return Err(Error::Unsupported(problem.into()));
+        }
+        add_scaled(own.products.view_mut(), 1.0, theirs.products.view());
+        Ok(())
+    }
+
+    /// The regression on the rows so far, with this penalty.
+    pub fn solve(&self, alpha: f64, context: &Context) -> Result<Machine> {
+        require_non_negative("alpha", alpha).and(self.check())?;
+        if self.sums.weight() == 0.0 {
+            return Err(Error::NoWeight);
+        }
+        let landmarks = Landmarks::of_basis(self.basis.clone(), context)?;
+        let (coefficients, offsets) = solve_sums(&self.sums, &landmarks, alpha, self.intercept, context)?;
+        // The targets' spread is not kept, so a scale of 0 holds predictions to f64.
+        landmarks.machine(coefficients.as_ref(), offsets, Head::Regression, 0.0, Report::EXACT)
+    }
+}
+
+fn solve_sums(
+    sums: &Sums,
+    landmarks: &Landmarks,
+    alpha: f64,
+    intercept: bool,
+    context: &Context,
+) -> Result<(Mat<f64>, Vec<f64>)> {
+    let (scatter, cross) = sums.scatter(intercept);
+    let coefficients = penalised(scatter, landmarks, alpha, context)?.solve(cross.as_ref());
+    let offsets = sums.intercepts(coefficients.as_ref(), intercept);
+    Ok((coefficients, offsets))
+}
+
+fn penalised(mut scatter: Mat<f64>, landmarks: &Landmarks, alpha: f64, context: &Context) -> Result<Balanced> {
+    add_scaled(scatter.as_mut(), alpha, landmarks.gram.as_ref());
+    context.solving((scatter.nrows() as f64).powi(3), |resources| Balanced::new(scatter, resources.par))
+}
+
+/// Fits in memory: from the sums where those are cheap, and otherwise by conjugate gradients,
+/// whose steps each cost one pass of kernel values in place of M of them.
+pub(super) fn fit(ridge: &KernelRidge, dataset: &Dataset<'_>, head: Head, context: &Context) -> Result<Machine> {
+    let (landmarks, targets) = (Landmarks::choose(&ridge.kernel, &ridge.centers, dataset, context)?, dataset.values()?);
+    let design = Design::of_kernel(dataset.data(), &landmarks.basis, &context.compute);
+    let (rows, count) = (dataset.len() as f64, design.width() as f64);
+    let pass = landmarks.basis.cost() + 4.0 * targets.ncols() as f64;
+    let mut iterated = None;
+    if rows * count * count > 1e11 && rows > 40.0 * count && count > 35.0 * pass {
+        iterated = iterate(&design, &landmarks, ridge, dataset, (2.0 * count / pass) as u64, context)?;
+    }
+    let (coefficients, offsets, report) = match iterated {
+        Some(solved) => solved,
+        None => {
+            let mut sums = Sums::new(landmarks.origin(ridge.intercept), targets.ncols(), context)?;
+            sums.add(&design, &dataset.rows_in_use(), |row| dataset.weight(row), Some(targets), context)?;
+            let (coefficients, offsets) = solve_sums(&sums, &landmarks, ridge.alpha, ridge.intercept, context)?;
+            (coefficients, offsets, Report::EXACT)
+        }
+    };
+    landmarks.machine(coefficients.as_ref(), offsets, head, target_scale(dataset)?, report)
+}
+
+/// The normal equations, preconditioned by those of a sample of the rows, in the manner of Rudi,
+/// Carratino and Rosasco, "FALKON" (2017).
+struct Normal<'a> {
+    design: &'a Design<'a>,
+    gram: MatRef<'a, f64>,
+    alpha: f64,
+    weights: &'a [f64],
+    /// The columns' means as a row, or zeros without an intercept.
+    means: Mat<f64>,
+    sampled: Balanced,
+}
+
+impl cg::System for Normal<'_> {
+    fn apply(&self, vectors: MatRef<'_, f64>, precision: Precision) -> mercer_solvers::Result<Mat<f64>> {
+        let shifts = product(self.means.as_ref(), vectors, faer::Par::Seq);
+        let centre = |row: usize, line: &mut [f64]| {
+            line.iter_mut().enumerate().for_each(|(j, score)| *score = self.weights[row] * (*score - shifts[(0, j)]))
+        };
+        let mut images = self
+            .design
+            .pass(Some(vectors), vectors.ncols(), &centre, precision)
+            .map_err(|error| mercer_solvers::Error::Matrix(error.into()))?;
+        add_product(images.as_mut(), self.alpha, self.gram, vectors, faer::Par::Seq);
+        Ok(images)
+    }
+
+    fn precondition(&self, vectors: MatRef<'_, f64>) -> Mat<f64> {
+        self.sampled.solve(vectors)
+    }
+
+    // This norm is about that of the error in the fitted values.
+    fn size(&self, residuals: MatRef<'_, f64>, preconditioned: MatRef<'_, f64>) -> Vec<f64> {
+        residuals.col_iter().zip(preconditioned.col_iter()).map(|(a, b)| dot(a, b).abs().sqrt()).collect()
+    }
+}
+
+/// The coefficients, offsets and report; `None` if `steps` were not enough.
+fn iterate(
+    design: &Design<'_>,
+    landmarks: &Landmarks,
+    ridge: &KernelRidge,
+    dataset: &Dataset<'_>,
+    steps: u64,
+    context: &Context,
+) -> Result<Option<(Mat<f64>, Vec<f64>, Report)>> {
+    let (targets, weights, count) = (dataset.values()?, dataset.all_weights(), dataset.values()?.ncols());
+    let (total, centred) = (weights.iter().sum::<f64>(), f64::from(ridge.intercept));
+    let levels: Vec<f64> = targets
+        .col_iter()
+        .map(|target| centred * target.iter().zip(&weights).map(|(y, weight)| y * weight).sum::<f64>() / total)
+        .collect();
+    // One pass gives the right-hand sides and, in a last column, the means.
+    let first_pass = |row: usize, line: &mut [f64]| {
+        (0..count).for_each(|j| line[j] = weights[row] * (targets[(row, j)] - levels[j]));
+        line[count] = centred * weights[row] / total;
+    };
+    let sides = design.pass(None, count + 1, &first_pass, Precision::Double)?;
+    let scatter =
+        Sums::sampled_scatter(design, sides.col_as_slice(count).to_vec(), &weights, 8 * design.width(), context)?;
+    let (means, sampled) =
+        (sides.subcols(count, 1).transpose().to_owned(), penalised(scatter, landmarks, ridge.alpha, context)?);
+    let system =
+        Normal { design, gram: landmarks.gram.as_ref(), alpha: ridge.alpha, weights: &weights, means, sampled };
+    let options = cg::Options { tolerance: 1e-4, iterations: steps, precision: Precision::Single };
+    let (coefficients, report) = match context
+        .solving(design.cost(), |resources| cg::solve(&system, sides.subcols(0, count), options, resources.observer))
+    {
+        Err(mercer_solvers::Error::Indefinite) => return Ok(None),
+        solved => solved?,
+    };
+    let shifts = product(system.means.as_ref(), coefficients.as_ref(), faer::Par::Seq);
+    let offsets = levels.iter().zip(shifts.row(0).iter()).map(|(level, shift)| level - shift).collect();
+    Ok(report.stands(context.observer()).then_some((coefficients, offsets, report)))
+}

@@ -1,0 +1,81 @@
+//! Ridge regression on the features themselves.
+
+use faer::Mat;
+use mercer_kernels::linear;
+use mercer_solvers::Report;
+use mercer_solvers::dense::{least_squares, shift_diagonal};
+
+use super::{KernelRidge, alphas};
+use crate::design::Design;
+use crate::error::require_non_negative;
+use crate::estimator::{parameters, register};
+use crate::selection::Grid;
+use crate::sums::{Balanced, Sums};
+use crate::{Context, Dataset, Fit, Head, Machine, Result};
+
+parameters! {
+    /// Ridge regression with a weight on each feature: w = (XᵀX + alpha I)⁻¹ Xᵀ y. Put it after
+    /// [`Features`](crate::preprocess::Features) for regression on basis functions.
+    PrimalRidge {
+        /// The penalty. Default 1. With 0 it is least squares, of least norm if that is not unique.
+        alpha: f64 = 1.0,
+        /// Whether there is an intercept, which is not penalised. Default true.
+        intercept: bool = true,
+    }
+}
+
+register! {
+    primal "primal-ridge", "ridge regression on the features themselves", PrimalRidge, Regression,
+
+    fn grid(&self, _: &Dataset<'_>) -> Grid {
+        alphas()
+    }
+}
+
+impl Fit for PrimalRidge {
+    type Model = Machine;
+
+    fn fit_in(&self, dataset: &Dataset<'_>, context: &Context) -> Result<Machine> {
+        require_non_negative("alpha", self.alpha)?;
+        let (design, targets, rows) =
+            (Design::of_rows(dataset.data(), &context.compute)?, dataset.values()?, dataset.rows_in_use());
+        let (width, size) = (design.width(), (rows.len() * design.width()) as f64);
+        let work = size * width as f64;
+        // With more features than rows, or many sparse ones, the kernel form is the smaller problem.
+        if work > 1e9 && (width > rows.len() || !dataset.data().is_dense() && self.alpha > 0.0) {
+            return KernelRidge::new(linear())
+                .alpha(self.alpha)
+                .intercept(self.intercept)
+                .fit_in(dataset, context)?
+                .into_primal();
+        }
+        let origin = if self.intercept {
+            design.means(&dataset.all_weights())?.row(0).iter().copied().collect()
+        } else {
+            vec![0.0; width]
+        };
+        let mut sums = Sums::new(origin, targets.ncols(), context)?;
+        sums.add(&design, &rows, |row| dataset.weight(row), Some(targets), context)?;
+        let (mut scatter, cross) = sums.scatter(self.intercept);
+        shift_diagonal(scatter.as_mut(), self.alpha);
+        let normal = context.solving(work, |resources| Balanced::new(scatter, resources.par))?;
+        let is_sound = normal.factor.remainders().filter(|&rest| rest > 1e-7).count() == width;
+        let weights = if is_sound || 32.0 * size > context.compute.memory as f64 {
+            normal.solve(cross.as_ref())
+        } else {
+            // The normal equations would lose too many digits, as with high powers of one column.
+            let (features, mean) = (design.panel(&rows)?, |index| if self.intercept { sums.mean(index) } else { 0.0 });
+            let root = |place: usize| dataset.weight(rows[place]).sqrt();
+            let x = Mat::from_fn(rows.len(), width, |i, j| root(i) * (features[(i, j)] - mean(j)));
+            let y =
+                Mat::from_fn(rows.len(), targets.ncols(), |i, j| root(i) * (targets[(rows[i], j)] - mean(width + j)));
+            least_squares(x.as_ref(), y.as_ref(), self.alpha)?
+        };
+        Machine::linear(
+            weights.as_ref(),
+            sums.intercepts(weights.as_ref(), self.intercept),
+            Head::Regression,
+            Report::EXACT,
+        )
+    }
+}

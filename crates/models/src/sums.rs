@@ -1,0 +1,147 @@
+//! Sums of squares and products: all that least squares and PCA need to know of the rows.
+
+use faer::{Mat, MatRef, Par};
+use mercer_kernels::Matrix;
+use mercer_solvers::dense::{Cholesky, add_squares};
+use serde::{Deserialize, Serialize};
+
+use crate::design::Design;
+use crate::{Context, Result};
+
+/// The lower triangle of Σ weight z zᵀ, where z is a row's features less an origin, then its
+/// targets, then 1. Sums over the same origin add up.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Sums {
+    /// A point near the features' mean, which keeps centring from cancelling digits.
+    pub origin: Vec<f64>,
+    pub products: Matrix,
+}
+
+impl Sums {
+    pub fn new(origin: Vec<f64>, targets: usize, context: &Context) -> Result<Self> {
+        let (width, size) = (origin.len(), origin.len() + targets + 1);
+        context.compute.afford(
+            40.0 * (size as f64).powi(2),
+            || format!("a model on {width} features or centres"),
+            "use fewer of them",
+        )?;
+        Ok(Self { origin, products: Matrix::zeros(size, size) })
+    }
+
+    fn width(&self) -> usize {
+        self.origin.len()
+    }
+
+    /// The number of targets.
+    pub fn targets(&self) -> usize {
+        self.products.nrows() - self.width() - 1
+    }
+
+    /// The total weight.
+    pub fn weight(&self) -> f64 {
+        self.products.values().last().copied().unwrap_or(0.0)
+    }
+
+    /// Adds some `rows` of the design, each with `weight(row)` and its row of `targets`.
+    pub fn add(
+        &mut self,
+        design: &Design<'_>,
+        rows: &[usize],
+        weight: impl Fn(usize) -> f64 + Sync,
+        targets: Option<MatRef<'_, f64>>,
+        context: &Context,
+    ) -> Result<()> {
+        let (width, size) = (self.width(), self.products.nrows());
+        let height = ((1 << 18) / size).max(1024);
+        context.solving((rows.len() * size * size) as f64, |resources| {
+            let mut scaled = Matrix::zeros(height.min(rows.len()), size);
+            for rows in rows.chunks(height) {
+                context.compute.proceed()?;
+                for (place, (&row, features)) in rows.iter().zip(design.panel(rows)?.iter_rows()).enumerate() {
+                    let (root, (own, rest)) = (weight(row).sqrt(), scaled.row_mut(place).split_at_mut(width));
+                    own.iter_mut()
+                        .zip(features.iter().zip(&self.origin))
+                        .for_each(|(out, (value, origin))| *out = root * (value - origin));
+                    let targets = targets.iter().flat_map(|targets| targets.row(row).iter()).chain(&[1.0]);
+                    rest.iter_mut().zip(targets).for_each(|(out, value)| *out = root * value);
+                }
+                // Seen transposed, the row-major matrix has the column order that faer likes.
+                add_squares(
+                    self.products.view_mut().transpose_mut(),
+                    scaled.view().subrows(0, rows.len()),
+                    resources.par,
+                );
+            }
+            Ok(())
+        })
+    }
+
+    fn product(&self, i: usize, j: usize) -> f64 {
+        self.products[(i.min(j), i.max(j))]
+    }
+
+    /// The mean of feature or target number `index`, with features counted first.
+    pub fn mean(&self, index: usize) -> f64 {
+        self.origin.get(index).unwrap_or(&0.0) + self.product(index, self.products.nrows() - 1) / self.weight()
+    }
+
+    /// The features' sums of products with themselves and with the targets: about the mean if
+    /// `centre`, and otherwise about the origin.
+    pub fn scatter(&self, centre: bool) -> (Mat<f64>, Mat<f64>) {
+        let (width, last) = (self.width(), self.products.nrows() - 1);
+        let totals: Vec<f64> =
+            (0..last).map(|i| if centre { self.product(i, last) / self.weight().sqrt() } else { 0.0 }).collect();
+        let entry = |i, j| self.product(i, j) - totals[i] * totals[j];
+        (Mat::from_fn(width, width, entry), Mat::from_fn(width, self.targets(), |i, j| entry(i, width + j)))
+    }
+
+    /// The intercepts that go with these weights on the features.
+    pub fn intercepts(&self, weights: MatRef<'_, f64>, has_intercept: bool) -> Vec<f64> {
+        let intercept = |j: usize| {
+            self.mean(self.width() + j) - (0..self.width()).map(|i| self.mean(i) * weights[(i, j)]).sum::<f64>()
+        };
+        (0..weights.ncols()).map(|j| if has_intercept { intercept(j) } else { 0.0 }).collect()
+    }
+
+    /// An estimate of the features' scatter from at most `count` evenly spaced rows.
+    pub fn sampled_scatter(
+        design: &Design<'_>,
+        origin: Vec<f64>,
+        weights: &[f64],
+        count: usize,
+        context: &Context,
+    ) -> Result<Mat<f64>> {
+        let rows: Vec<usize> = (0..design.rows()).filter(|&row| weights[row] > 0.0).collect();
+        let sample: Vec<usize> = rows.iter().copied().step_by(rows.len().div_ceil(count)).collect();
+        let mut sums = Self::new(origin, 0, context)?;
+        sums.add(design, &sample, |row| weights[row] * rows.len() as f64 / sample.len() as f64, None, context)?;
+        Ok(sums.scatter(false).0)
+    }
+}
+
+/// A positive semi-definite matrix, scaled to a unit diagonal and factored, so that the units of
+/// the features do not decide which of them count as dependent.
+pub(crate) struct Balanced {
+    scales: Vec<f64>,
+    pub factor: Cholesky,
+}
+
+impl Balanced {
+    pub fn new(mut matrix: Mat<f64>, par: Par) -> Result<Self> {
+        let scales: Vec<f64> = (0..matrix.nrows())
+            .map(|i| if matrix[(i, i)] > 0.0 { matrix[(i, i)].sqrt().recip() } else { 0.0 })
+            .collect();
+        for (j, outer) in scales.iter().enumerate() {
+            matrix.col_as_slice_mut(j).iter_mut().zip(&scales).for_each(|(entry, scale)| *entry *= scale * outer);
+        }
+        Ok(Self { scales, factor: Cholesky::pivoted(matrix, 0.0, par)? })
+    }
+
+    /// A solution that is zero on the dependent features.
+    pub fn solve(&self, vectors: MatRef<'_, f64>) -> Mat<f64> {
+        let scaled = |vectors: MatRef<'_, f64>| {
+            Mat::from_fn(vectors.nrows(), vectors.ncols(), |i, j| self.scales[i] * vectors[(i, j)])
+        };
+        scaled(self.factor.solve(scaled(vectors).as_ref(), Par::Seq).as_ref())
+    }
+}
