@@ -36,6 +36,7 @@ pub mod ridge;
 pub mod selection;
 mod sums;
 pub mod svm;
+pub mod table;
 mod training;
 mod typed;
 

@@ -2,12 +2,14 @@
 
 mod features;
 mod fourier;
+mod impute;
 mod nystroem;
 mod scale;
 mod sketch;
 
 pub use features::Features;
 pub use fourier::{FourierFeatures, FourierMap};
+pub use impute::{Imputation, Impute};
 pub use nystroem::{Nystroem, NystroemMap};
 pub use scale::{ColumnScale, Scaling, Standardize};
 pub use sketch::{SketchMap, TensorSketch};

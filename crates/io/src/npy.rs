@@ -1,0 +1,80 @@
+//! NumPy's `.npy` arrays of one or two dimensions.
+
+use std::io::{BufReader, Read};
+
+use mercer_models::gram::Compute;
+use mercer_models::kernels::Matrix;
+use npyz::{NpyFile, Order};
+
+use crate::{Error, Result, Source};
+
+/// NumPy's own limit on a header.
+const MAX_HEADER: usize = 10_000;
+
+/// Reads floats, integers or booleans as a matrix. One dimension becomes one column.
+pub fn read(source: &Source, compute: &Compute) -> Result<Matrix> {
+    source.naming(|| {
+        let (mut bytes, mut start) = (source.bytes()?, Vec::new());
+        bytes.by_ref().take(MAX_HEADER as u64 + 12).read_to_end(&mut start)?;
+        screen(&start)?;
+        let file = NpyFile::new(BufReader::new(start.chain(bytes))).map_err(|_| malformed())?;
+        let (rows, columns) = match *file.shape() {
+            [rows] => (rows, 1),
+            [rows, columns] => (rows, columns),
+            ref shape => return Err(Error::Format(format!("the array has shape {shape:?}; reshape it to rows and columns"))),
+        };
+        if rows == 0 || columns == 0 {
+            return Err(Error::Format("the array is empty; give rows of data".into()));
+        }
+        let what = || format!("an array of {rows} x {columns}");
+        compute.afford(8.0 * rows as f64 * columns as f64, what, "use fewer rows")?;
+        let (rows, columns, order) = (rows as usize, columns as usize, file.order());
+        let values = values(file)?;
+        Ok(match order {
+            Order::C => Matrix::new(rows, columns, values)?,
+            Order::Fortran => Matrix::from_fn(rows, columns, |row, column| values[column * rows + row]),
+        })
+    })
+}
+
+fn malformed() -> Error {
+    Error::Format("the header is not that of a plain array of numbers; save one with numpy.save".into())
+}
+
+/// Refuses the headers that npyz would trust too far: it allocates the length that they claim,
+/// takes exponential time over nested brackets, and multiplies dimensions unchecked.
+fn screen(start: &[u8]) -> Result<()> {
+    let header = match start {
+        [_, _, _, _, _, _, 1, _, a, b, rest @ ..] => rest.get(..u16::from_le_bytes([*a, *b]).into()),
+        [_, _, _, _, _, _, _, _, a, b, c, d, rest @ ..] => rest.get(..u32::from_le_bytes([*a, *b, *c, *d]) as usize),
+        _ => None,
+    };
+    let count = |header: &[u8], is_counted: fn(&u8) -> bool| header.iter().filter(|byte| is_counted(byte)).count();
+    let is_plain = |header: &&[u8]| {
+        let shape = header.split(|byte| b"()".contains(byte)).nth(1).unwrap_or_default();
+        count(header, |byte| b"({".contains(byte)) == 2
+            && !header.contains(&b'[')
+            && count(shape, u8::is_ascii_digit) <= 18
+            && count(shape, u8::is_ascii_alphabetic) == count(shape, |&byte| byte == b'L')
+    };
+    header.filter(is_plain).map(drop).ok_or_else(malformed)
+}
+
+/// Every value. They are collected as they come, so a false shape cannot cause a large allocation.
+fn values(mut file: NpyFile<impl Read>) -> Result<Vec<f64>> {
+    let cut_short = |_| Error::Format("the array has fewer values than its shape says; save it again".into());
+    macro_rules! try_types {
+        ($($type:ty => $widen:expr),*) => {$(
+            file = match file.try_data::<$type>() {
+                Ok(values) => return values.map(|value| value.map($widen).map_err(cut_short)).collect(),
+                Err(file) => file,
+            };
+        )*};
+    }
+    try_types!(
+        f64 => f64::from, f32 => f64::from, bool => f64::from,
+        i8 => f64::from, i16 => f64::from, i32 => f64::from, i64 => |value| value as f64,
+        u8 => f64::from, u16 => f64::from, u32 => f64::from, u64 => |value| value as f64
+    );
+    Err(Error::Format(format!("the array holds {}; convert it with astype(float)", file.dtype().descr())))
+}

@@ -1,0 +1,178 @@
+//! Where data come from, and which format they are in.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Cursor, Read};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use encoding_rs::Encoding;
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use flate2::bufread::MultiGzDecoder;
+
+use crate::{Error, Result, libsvm, model_file};
+
+/// A data file that can be read any number of times, gzipped or not.
+#[derive(Debug, Clone)]
+pub struct Source {
+    name: String,
+    place: Place,
+    encoding: Option<&'static Encoding>,
+}
+
+#[derive(Debug, Clone)]
+enum Place {
+    File(PathBuf),
+    Memory(Arc<[u8]>),
+}
+
+/// The formats of data.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Format {
+    /// Rows of cells with any separator.
+    Csv,
+    /// `label index:value ...`
+    Libsvm,
+    /// One NumPy array.
+    Npy,
+}
+
+/// How files that are not data start, and what to do about them.
+const FOREIGN: [(&[u8], &str); 7] = [
+    (model_file::MAGIC, "this is a Mercer model, not data; check the order of the arguments"),
+    (b"PK\x03\x04", "this is a workbook or a zip archive; save the sheet as CSV, or unpack the archive"),
+    (b"\xd0\xcf\x11\xe0", "this is an Excel workbook; save the sheet as CSV"),
+    (b"PAR1\x15", "this is a Parquet file; save the table as CSV"),
+    (b"BZh91AY", "this is compressed by bzip2; unpack it, or use gzip"),
+    (b"\xfd7zXZ", "this is compressed by xz; unpack it, or use gzip"),
+    (b"\x28\xb5\x2f\xfd", "this is compressed by zstd; unpack it, or use gzip"),
+];
+
+impl Source {
+    /// The file at `path`, or standard input for `-`. What cannot be read twice, such as a pipe,
+    /// is held in memory, and is refused past `memory` bytes.
+    pub fn open(path: impl AsRef<Path>, memory: usize) -> Result<Self> {
+        let path = path.as_ref();
+        let is_standard = path == Path::new("-");
+        let name = if is_standard { "standard input".into() } else { path.display().to_string() };
+        let hold = |stream: &mut dyn Read| {
+            let mut bytes = Vec::new();
+            if stream.take((memory as u64).saturating_add(1)).read_to_end(&mut bytes)? > memory {
+                return Err(Error::Format("the stream is larger than the memory budget; save it as a file".into()));
+            }
+            Ok(Place::Memory(bytes.into()))
+        };
+        let open = || {
+            let mut file = File::open(path)?;
+            // On some systems /dev/stdin shares its position with every other opening of it.
+            if file.metadata()?.is_file() && !path.starts_with("/dev") { Ok(Place::File(path.into())) } else { hold(&mut file) }
+        };
+        let place = if is_standard { hold(&mut io::stdin().lock()) } else { open() };
+        Ok(Self { place: place.map_err(|error| error.in_file(&name))?, name, encoding: None })
+    }
+
+    /// A file's contents, with a name for messages.
+    pub fn from_bytes(name: &str, bytes: impl AsRef<[u8]>) -> Self {
+        Self { name: name.into(), place: Place::Memory(bytes.as_ref().into()), encoding: None }
+    }
+
+    /// Reads text in this encoding, such as `windows-1252`. The default is UTF-8, or UTF-16 after
+    /// a byte-order mark.
+    pub fn encoding(mut self, label: &str) -> Result<Self> {
+        let unknown = || Error::Format(format!("unknown encoding `{label}`; give one such as windows-1252 or shift_jis"));
+        self.encoding = Some(Encoding::for_label(label.as_bytes()).ok_or_else(unknown)?);
+        Ok(self)
+    }
+
+    /// Its name in messages.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The format, from the contents.
+    pub fn format(&self) -> Result<Format> {
+        self.naming(|| {
+            let mut start = Vec::new();
+            self.bytes()?.take(8).read_to_end(&mut start)?;
+            if let Some((_, remedy)) = FOREIGN.iter().find(|foreign| start.starts_with(foreign.0)) {
+                return Err(Error::Format(remedy.to_string()));
+            }
+            if start.starts_with(b"\x93NUMPY") {
+                return Ok(Format::Npy);
+            }
+            start.clear();
+            self.text()?.take(1 << 16).read_to_end(&mut start)?;
+            Ok(if libsvm::resembles(&String::from_utf8_lossy(&start)) { Format::Libsvm } else { Format::Csv })
+        })
+    }
+
+    /// Runs `read`, and adds this file's name to its error.
+    pub(crate) fn naming<R>(&self, read: impl FnOnce() -> Result<R>) -> Result<R> {
+        read().map_err(|error| error.in_file(&self.name))
+    }
+
+    /// The contents from the start, unpacked.
+    pub(crate) fn bytes(&self) -> io::Result<Box<dyn Read>> {
+        let mut stored: Box<dyn BufRead> = match &self.place {
+            Place::File(path) => Box::new(BufReader::new(File::open(path)?)),
+            Place::Memory(bytes) => Box::new(Cursor::new(bytes.clone())),
+        };
+        let is_packed = stored.fill_buf()?.starts_with(b"\x1f\x8b");
+        Ok(if is_packed { Box::new(Unpacked(MultiGzDecoder::new(stored))) } else { Box::new(stored) })
+    }
+
+    /// The contents as text that is meant to be UTF-8.
+    pub(crate) fn text(&self) -> io::Result<BufReader<Lines>> {
+        let mut decoder = DecodeReaderBytesBuilder::new();
+        decoder.encoding(self.encoding).bom_override(true).utf8_passthru(true).strip_bom(true);
+        let lines = Lines { inner: Box::new(decoder.build(self.bytes()?)), last: b'\n', has_ended: false };
+        Ok(BufReader::with_capacity(1 << 16, lines))
+    }
+}
+
+/// A gzip stream whose errors say what they are about.
+struct Unpacked(MultiGzDecoder<Box<dyn BufRead>>);
+
+impl Read for Unpacked {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let explain = |error: io::Error| io::Error::new(error.kind(), format!("the gzip data are damaged or cut short ({error}); copy the file again"));
+        self.0.read(buffer).map_err(explain)
+    }
+}
+
+/// Text in which every line, the last included, ends in one `\n`. The csv crate counts only
+/// that byte as a line, and at a time that depends on what precedes it.
+pub(crate) struct Lines {
+    inner: Box<dyn Read>,
+    last: u8,
+    /// Whether a reader has asked for more than there is.
+    pub has_ended: bool,
+}
+
+impl Read for Lines {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        while !buffer.is_empty() {
+            let len = self.inner.read(buffer)?;
+            if len == 0 {
+                self.has_ended = matches!(std::mem::replace(&mut self.last, b'\n'), b'\n' | b'\r');
+                buffer[0] = b'\n';
+                return Ok(usize::from(!self.has_ended));
+            }
+            if self.last != b'\r' && memchr::memchr(b'\r', &buffer[..len]).is_none() {
+                self.last = buffer[len - 1];
+                return Ok(len);
+            }
+            let mut kept = 0;
+            for place in 0..len {
+                let byte = buffer[place];
+                if (std::mem::replace(&mut self.last, byte), byte) != (b'\r', b'\n') {
+                    buffer[kept] = if byte == b'\r' { b'\n' } else { byte };
+                    kept += 1;
+                }
+            }
+            if kept > 0 {
+                return Ok(kept);
+            }
+        }
+        Ok(0)
+    }
+}

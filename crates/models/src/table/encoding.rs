@@ -1,0 +1,157 @@
+//! What a model remembers of its training table.
+
+use std::fmt;
+
+use mercer_kernels::{OwnedData, Shape};
+use serde::{Deserialize, Serialize};
+
+use super::{DateOrder, Decimal, Encoder, Error, Header, Result, Roles, Survey, Table, Tally, counted};
+
+/// The columns that a model reads, and the features that each becomes.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Encoding {
+    pub(super) header: Header,
+    pub(super) features: Vec<Feature>,
+    pub(super) targets: Vec<String>,
+    pub(super) decimal: Option<Decimal>,
+    /// What was guessed, filled in or left out in training, for people to read.
+    pub notes: Vec<String>,
+}
+
+/// One column that a model reads.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Feature {
+    /// Its name in the training file.
+    pub name: String,
+    /// What it holds.
+    pub kind: Kind,
+}
+
+/// What a column holds.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    /// A number.
+    Number {
+        /// What was written beside each, such as `$` or `mm`; usually nothing.
+        unit: String,
+    },
+    /// One of some levels. Each level is a feature that is 0 or 1.
+    Category {
+        /// The levels, each in its commonest spelling.
+        levels: Vec<String>,
+        /// Whether one more feature stands for all other levels.
+        is_pooled: bool,
+    },
+    /// A date, as days since 1970-01-01 UTC.
+    Date {
+        /// The order of day and month in training, if it showed.
+        order: Option<DateOrder>,
+        /// The earliest training date.
+        first: f64,
+        /// The latest training date.
+        last: f64,
+    },
+    /// A string for a string kernel. It is the only feature.
+    Text,
+}
+
+impl Kind {
+    pub(super) fn width(&self) -> usize {
+        if let Self::Category { levels, is_pooled } = self { levels.len() + usize::from(*is_pooled) } else { 1 }
+    }
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Number { unit } if unit.is_empty() => write!(f, "number"),
+            Self::Number { unit } => write!(f, "number in {unit}"),
+            Self::Category { levels, is_pooled: false } => write!(f, "{}", counted(levels.len(), "level")),
+            Self::Category { levels, .. } => write!(f, "the commonest {} levels, and the rest pooled", levels.len()),
+            Self::Date { .. } => write!(f, "date"),
+            Self::Text => write!(f, "text"),
+        }
+    }
+}
+
+impl Encoding {
+    /// The columns that are read, in the order of their features.
+    pub fn features(&self) -> &[Feature] {
+        &self.features
+    }
+
+    /// The names of the target columns.
+    pub fn targets(&self) -> &[String] {
+        &self.targets
+    }
+
+    /// The header of the training file.
+    pub fn header(&self) -> &Header {
+        &self.header
+    }
+
+    /// What an encoded row is.
+    pub fn shape(&self) -> Shape {
+        match &self.features[..] {
+            [Feature { kind: Kind::Text, .. }] => Shape::Text,
+            features => Shape::Numbers(features.iter().map(|feature| feature.kind.width()).sum()),
+        }
+    }
+
+    /// Whether every column is a number, so that a bare matrix can stand for a table.
+    pub fn is_numeric(&self) -> bool {
+        self.features.iter().all(|feature| matches!(feature.kind, Kind::Number { .. }))
+    }
+
+    /// A name for each feature: the column's, or `column=level`.
+    pub fn feature_names(&self) -> Vec<String> {
+        let names = |Feature { name, kind }: &Feature| match kind {
+            Kind::Category { levels, is_pooled } => {
+                let levels = levels.iter().map(String::as_str).chain(is_pooled.then_some("(other)"));
+                levels.map(|level| format!("{name}={level}")).collect()
+            }
+            _ => vec![name.clone()],
+        };
+        self.features.iter().flat_map(names).collect()
+    }
+
+    /// The one-hot features, which [`Standardize`](crate::preprocess::Standardize) should leave alone.
+    pub fn indicators(&self) -> Vec<usize> {
+        let kinds = self.features.iter().flat_map(|feature| std::iter::repeat_n(&feature.kind, feature.kind.width()));
+        kinds.enumerate().filter(|entry| matches!(entry.1, Kind::Category { .. })).map(|entry| entry.0).collect()
+    }
+
+    /// The header of a new file, in the names of the training file.
+    ///
+    /// If either file has no header, columns go by place: the new file must have those of the
+    /// training file, with or without its targets, or just those that are read.
+    pub fn align(&self, header: &Header) -> Result<Header> {
+        if header.is_named && self.header.is_named {
+            return Ok(header.clone());
+        }
+        let all = self.header.names.clone();
+        let unlabelled = all.iter().filter(|name| !self.targets.contains(name)).cloned().collect();
+        let read = self.features.iter().map(|feature| feature.name.clone()).collect();
+        let names = [all, unlabelled, read].into_iter().find(|names: &Vec<String>| names.len() == header.names.len());
+        names.map(|names| Header { names, is_named: true, ..*header }).ok_or_else(|| {
+            Error::Mismatch(format!(
+                "without a header, columns go by place, but there are {} where training had {}; give the same \
+                 columns, with or without the target",
+                header.names.len(),
+                self.header.names.len()
+            ))
+        })
+    }
+
+    /// One row of features from (column name, raw value) pairs in any order. Extra ones are ignored.
+    pub fn encode_record<'a>(&self, record: impl IntoIterator<Item = (&'a str, &'a str)>) -> Result<OwnedData> {
+        let (names, values): (Vec<_>, Vec<_>) = record.into_iter().unzip();
+        let mut table = Table::new(names.len());
+        table.push(1, values);
+        let mut survey = Survey::new(Header { separator: self.header.separator, ..Header::named(names) }, &Roles::default())?;
+        survey.add(&table);
+        let encoded = Encoder::new(self, &survey)?.encode(&table, &mut Tally::default())?;
+        if encoded.lines.is_empty() { Err(Error::NoRows("; every value is blank")) } else { Ok(encoded.dataset.data) }
+    }
+}
