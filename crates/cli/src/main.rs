@@ -1,1 +1,5 @@
-fn main(){}
+//! The `mercer` program.
+
+fn main() -> std::process::ExitCode {
+    mercer_cli::run()
+}

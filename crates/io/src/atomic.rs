@@ -36,7 +36,8 @@ impl AtomicFile {
         let folder = destination.parent().filter(|folder| folder.is_dir());
         let folder = folder.ok_or_else(|| io::Error::new(ErrorKind::NotFound, "its folder does not exist"))?;
         // Opened like any new file, since tempfile's own would be private to its owner.
-        let (file, temporary) = tempfile::Builder::new().prefix(".mercer-").make_in(folder, |path| File::create_new(path))?.into_parts();
+        let (file, temporary) =
+            tempfile::Builder::new().prefix(".mercer-").make_in(folder, |path| File::create_new(path))?.into_parts();
         old.map(|old| file.set_permissions(old.permissions())).transpose()?;
         Ok(Self { writer: BufWriter::new(file), temporary: Some(temporary), destination })
     }

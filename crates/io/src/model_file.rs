@@ -84,7 +84,11 @@ fn check(model: &dyn Model, input: &Input) -> Result<()> {
         Input::Libsvm { base } => *base <= 1 && model.shape() != Shape::Text,
         Input::Serials(serials) => model.shape() == Shape::Numbers(serials.len()) && !serials.contains(&0),
     };
-    if fits { Ok(()) } else { Err(mercer_models::Error::Inconsistent("the columns that it reads are its input").into()) }
+    if fits {
+        Ok(())
+    } else {
+        Err(mercer_models::Error::Inconsistent("the columns that it reads are its input").into())
+    }
 }
 
 /// The size of the whole file, from its first bytes.
@@ -176,11 +180,15 @@ impl ModelFile {
             let mut tree = Tree::serialized(&self.model).ok()?;
             widen_sparse_rows(&mut tree, &(old as u64).into(), width as u64);
             let model: Box<dyn Model> = tree.deserialized().ok()?;
-            let kernel = model.basis().filter(|basis| matches!(basis.rows(), Some(Data::Sparse(_)))).and_then(|basis| basis.kernel());
+            let kernel = model
+                .basis()
+                .filter(|basis| matches!(basis.rows(), Some(Data::Sparse(_))))
+                .and_then(|basis| basis.kernel());
             let suits = kernel.is_none_or(|kernel| kernel.form().accept(model.shape()).is_ok());
             (suits && model.shape() == Shape::Numbers(width) && model.check().is_ok()).then_some(model)
         };
-        let wrong = mercer_models::kernels::Error::WrongShape { expected: Shape::Numbers(old), found: Shape::Numbers(width) };
+        let wrong =
+            mercer_models::kernels::Error::WrongShape { expected: Shape::Numbers(old), found: Shape::Numbers(width) };
         self.model = widened().ok_or(wrong)?;
         Ok(())
     }
@@ -193,7 +201,8 @@ fn widen_sparse_rows(tree: &mut Tree, old: &Tree, new: u64) {
             for (key, value) in entries {
                 match (key.as_text(), value) {
                     (Some("sparse"), Tree::Map(fields)) => {
-                        let widths = fields.iter_mut().filter(|field| field.0.as_text() == Some("width") && field.1 == *old);
+                        let widths =
+                            fields.iter_mut().filter(|field| field.0.as_text() == Some("width") && field.1 == *old);
                         widths.for_each(|field| field.1 = new.into());
                     }
                     (_, value) => widen_sparse_rows(value, old, new),

@@ -21,7 +21,9 @@ pub fn read(source: &Source, compute: &Compute) -> Result<Matrix> {
         let (rows, columns) = match *file.shape() {
             [rows] => (rows, 1),
             [rows, columns] => (rows, columns),
-            ref shape => return Err(Error::Format(format!("the array has shape {shape:?}; reshape it to rows and columns"))),
+            ref shape => {
+                return Err(Error::Format(format!("the array has shape {shape:?}; reshape it to rows and columns")));
+            }
         };
         if rows == 0 || columns == 0 {
             return Err(Error::Format("the array is empty; give rows of data".into()));

@@ -64,7 +64,11 @@ impl Source {
         let open = || {
             let mut file = File::open(path)?;
             // On some systems /dev/stdin shares its position with every other opening of it.
-            if file.metadata()?.is_file() && !path.starts_with("/dev") { Ok(Place::File(path.into())) } else { hold(&mut file) }
+            if file.metadata()?.is_file() && !path.starts_with("/dev") {
+                Ok(Place::File(path.into()))
+            } else {
+                hold(&mut file)
+            }
         };
         let place = if is_standard { hold(&mut io::stdin().lock()) } else { open() };
         Ok(Self { place: place.map_err(|error| error.in_file(&name))?, name, encoding: None })
@@ -78,7 +82,8 @@ impl Source {
     /// Reads text in this encoding, such as `windows-1252`. The default is UTF-8, or UTF-16 after
     /// a byte-order mark.
     pub fn encoding(mut self, label: &str) -> Result<Self> {
-        let unknown = || Error::Format(format!("unknown encoding `{label}`; give one such as windows-1252 or shift_jis"));
+        let unknown =
+            || Error::Format(format!("unknown encoding `{label}`; give one such as windows-1252 or shift_jis"));
         self.encoding = Some(Encoding::for_label(label.as_bytes()).ok_or_else(unknown)?);
         Ok(self)
     }
@@ -134,7 +139,12 @@ struct Unpacked(MultiGzDecoder<Box<dyn BufRead>>);
 
 impl Read for Unpacked {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let explain = |error: io::Error| io::Error::new(error.kind(), format!("the gzip data are damaged or cut short ({error}); copy the file again"));
+        let explain = |error: io::Error| {
+            io::Error::new(
+                error.kind(),
+                format!("the gzip data are damaged or cut short ({error}); copy the file again"),
+            )
+        };
         self.0.read(buffer).map_err(explain)
     }
 }

@@ -1,1 +1,7 @@
-fn main(){}
+//! The whole `mercer` program, with this crate's kernels linked in.
+
+use acme_kernels as _;
+
+fn main() -> std::process::ExitCode {
+    mercer_cli::run()
+}

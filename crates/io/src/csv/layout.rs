@@ -95,7 +95,8 @@ impl Sample {
     /// The columns in which `holds` is true of at least half of the filled cells of the lower rows.
     fn columns_of(&self, holds: impl Fn(&str) -> bool) -> Vec<usize> {
         let is_typical = |&column: &usize| {
-            let cells = || self.rows[self.rows.len() / 2..].iter().map(|row| row.cell(column)).filter(|cell| !is_missing(cell));
+            let cells =
+                || self.rows[self.rows.len() / 2..].iter().map(|row| row.cell(column)).filter(|cell| !is_missing(cell));
             let count = cells().filter(|cell| holds(cell)).count();
             count > 0 && 2 * count >= cells().count()
         };
@@ -130,9 +131,11 @@ impl Sample {
             return (full, true);
         }
         // The first full row is data, so the table may start above it with rows that have gaps.
-        let is_data = |row: &Row| row.cells.len() == self.width && (values(row) > 0 || numeric.is_empty()) && !is_header(row);
+        let is_data =
+            |row: &Row| row.cells.len() == self.width && (values(row) > 0 || numeric.is_empty()) && !is_header(row);
         let first = self.rows[..full].iter().rposition(|row| !is_data(row)).map_or(0, |above| above + 1);
-        let is_gappy_header = |row: &Row| is_header(row) && 2 * row.cells.iter().filter(|cell| !cell.is_empty()).count() > used.len();
+        let is_gappy_header =
+            |row: &Row| is_header(row) && 2 * row.cells.iter().filter(|cell| !cell.is_empty()).count() > used.len();
         match first.checked_sub(1) {
             Some(above) if options.header.is_none() && is_gappy_header(&self.rows[above]) => (above, true),
             _ => (first, false),
@@ -176,7 +179,10 @@ impl Layout {
         let row = &sample.rows[start];
         let mut notes = Vec::new();
         if start > 0 {
-            notes.push(format!("skipped {} above the table; --skip sets how many", counted(row.line as usize - 1, "line")));
+            notes.push(format!(
+                "skipped {} above the table; --skip sets how many",
+                counted(row.line as usize - 1, "line")
+            ));
         }
         let (header, skip, least_cells) = if is_named {
             // R's write.table has no cell above its row names.
@@ -187,12 +193,14 @@ impl Layout {
             if has_row_names && below.iter().map(|data| data.cell(0)).collect::<HashSet<_>>().len() < below.len() {
                 return Err(Error::on_line(row.line, "the header has one cell fewer than the rows; name every column"));
             }
-            let names: Vec<&str> = has_row_names.then_some("").into_iter().chain(row.cells.iter().map(String::as_str)).collect();
+            let names: Vec<&str> =
+                has_row_names.then_some("").into_iter().chain(row.cells.iter().map(String::as_str)).collect();
             let named = names.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1);
             (Header::named(names), row.last_line, named)
         } else {
             let is_used = |&column: &usize| sample.rows.iter().any(|row| !row.cell(column).is_empty());
-            let width = sample.width - usize::from(sample.width > 1 && sample.rows.len() > 20 && !is_used(&(sample.width - 1)));
+            let width =
+                sample.width - usize::from(sample.width > 1 && sample.rows.len() > 20 && !is_used(&(sample.width - 1)));
             // Blank rows at the top are rows too, unless they set off a title.
             (Header::numbered(width), if start == 0 { top } else { row.line - 1 }, width)
         };

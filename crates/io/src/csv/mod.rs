@@ -146,7 +146,8 @@ impl Tables<'_> {
                 let is_first_total = width > 1 && is_total(first) && !std::mem::replace(&mut self.has_seen_total, true);
                 total = (is_first_total && records.line > layout.skip + 2).then_some(row);
             }
-            if table.len() >= self.rows && total.is_none() || table.bytes() >= TABLE_BYTES << u8::from(total.is_some()) {
+            if table.len() >= self.rows && total.is_none() || table.bytes() >= TABLE_BYTES << u8::from(total.is_some())
+            {
                 self.records = Some(records);
                 return Ok(table);
             }
@@ -179,5 +180,8 @@ fn ragged(records: &Records, layout: &Layout) -> Error {
         false => "put text that contains the separator in quotes, or give --separator or --skip",
     };
     let first = quoted(records.cells().next().unwrap_or_default());
-    Error::on_line(records.line, format!("the row that starts {first} has {}, but the table has {width}; {remedy}", counted(found, "cell")))
+    Error::on_line(
+        records.line,
+        format!("the row that starts {first} has {}, but the table has {width}; {remedy}", counted(found, "cell")),
+    )
 }

@@ -39,7 +39,8 @@ impl Records {
         let outcome = self.reader.read_record(&mut self.record);
         let after = self.skipped + self.reader.position().line();
         if self.reader.get_ref().limit() == 0 {
-            let problem = format!("the row is longer than the limit of {} MiB; look for an unclosed quote", MAX_ROW_BYTES >> 20);
+            let problem =
+                format!("the row is longer than the limit of {} MiB; look for an unclosed quote", MAX_ROW_BYTES >> 20);
             return Err(Error::on_line(before, problem));
         }
         match outcome.map_err(csv::Error::into_kind) {
@@ -56,7 +57,10 @@ impl Records {
         let breaks = if after - before == 1 { 0 } else { self.record.as_slice().matches('\n').count() as u64 };
         if self.reader.get_ref().get_ref().get_ref().has_ended {
             let line = after - self.record.as_slice().matches('\n').count() as u64;
-            return Err(Error::on_line(line, "a quote is never closed; close it, and write a quote within text as two"));
+            return Err(Error::on_line(
+                line,
+                "a quote is never closed; close it, and write a quote within text as two",
+            ));
         }
         self.line = after - 1 - breaks;
         self.gap = self.line - before;
@@ -72,7 +76,10 @@ impl Records {
         fn unquote(cell: &str) -> Option<&str> {
             cell.strip_prefix(' ')?.trim().strip_prefix('"')?.strip_suffix('"')
         }
-        self.record.iter().filter(|cell| self.separator != b' ' || !cell.is_empty()).map(|cell| unquote(cell).unwrap_or(cell))
+        self.record
+            .iter()
+            .filter(|cell| self.separator != b' ' || !cell.is_empty())
+            .map(|cell| unquote(cell).unwrap_or(cell))
     }
 
     /// The number of cells.

@@ -20,7 +20,9 @@ impl<W: Write> Writer<W> {
 
     /// Adds a cell of text. What a spreadsheet would run as a formula gets an apostrophe before it.
     pub fn text(&mut self, text: &str) -> io::Result<()> {
-        let is_formula = text.trim_start().starts_with(['=', '+', '-', '@']) && text.len() > 1 && !text.parse().is_ok_and(f64::is_finite);
+        let is_formula = text.trim_start().starts_with(['=', '+', '-', '@'])
+            && text.len() > 1
+            && !text.parse().is_ok_and(f64::is_finite);
         self.cell.clear();
         self.cell.extend([if is_formula { "'" } else { "" }, text]);
         self.inner.write_field(&self.cell).map_err(into_io)

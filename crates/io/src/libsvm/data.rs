@@ -36,12 +36,15 @@ pub(crate) fn resembles(text: &str) -> bool {
     };
     // Not a date before its time of day, nor cells of a table.
     let is_label = |token: &str| {
-        token.split(',').all(|part| part.parse::<f64>().is_ok()) || token.chars().all(char::is_alphabetic) || is_item(token)
+        token.split(',').all(|part| part.parse::<f64>().is_ok())
+            || token.chars().all(char::is_alphabetic)
+            || is_item(token)
     };
     let lines = text.lines().map(|line| line.split('#').next().unwrap_or_default().split_whitespace());
     let starts: Vec<_> = lines.filter_map(|mut tokens| tokens.next().zip(tokens.next())).take(50).collect();
     // In a table of one number and one time, the times are under a name.
-    let is_headed = starts.first().is_some_and(|start| !is_item(start.1) && text.lines().take(2).all(|line| line.contains('\t')));
+    let is_headed =
+        starts.first().is_some_and(|start| !is_item(start.1) && text.lines().take(2).all(|line| line.contains('\t')));
     !is_headed && 2 * starts.iter().filter(|start| is_label(start.0) && is_item(start.1)).count() > starts.len()
 }
 
@@ -88,7 +91,10 @@ pub(super) fn read_rows(text: &mut impl BufRead, heads: usize, rows: &mut Rows, 
 pub fn write(out: &mut impl Write, rows: Data<'_>, labels: &[f64], base: u32) -> Result<()> {
     rows.shape().width()?;
     rows.require_finite()?;
-    if !matches!(rows, Data::Precomputed(_)) && labels.len() == rows.len() && labels.iter().all(|label| label.is_finite()) {
+    if !matches!(rows, Data::Precomputed(_))
+        && labels.len() == rows.len()
+        && labels.iter().all(|label| label.is_finite())
+    {
         return Ok(rows.try_each_row(0..rows.len(), |index, row| write_line(out, &labels[index..=index], row, base))?);
     }
     Err(Error::Format("LIBSVM data are features with one finite label a row".into()))
@@ -98,8 +104,12 @@ impl LibsvmData {
     /// The serial number that each row of a precomputed training file has at index 0.
     pub fn serials(&self) -> Result<Vec<u32>> {
         let serial = |(row, &line): (usize, &u64)| match self.rows.row(row).get(0) {
-            serial if self.base == 0 && serial.fract() == 0.0 && (1.0..self.rows.width() as f64).contains(&serial) => Ok(serial as u32),
-            _ => Err(Error::on_line(line, "a precomputed row starts with `0:serial`, from 1 to the last index; add it")),
+            serial if self.base == 0 && serial.fract() == 0.0 && (1.0..self.rows.width() as f64).contains(&serial) => {
+                Ok(serial as u32)
+            }
+            _ => {
+                Err(Error::on_line(line, "a precomputed row starts with `0:serial`, from 1 to the last index; add it"))
+            }
         };
         self.lines.iter().enumerate().map(serial).collect()
     }
@@ -108,10 +118,14 @@ impl LibsvmData {
     pub fn kernel_values(&self, serials: &[u32], compute: &Compute) -> Result<Matrix> {
         let (rows, last) = (self.rows.len(), self.rows.width() - 1 + self.base as usize);
         if let Some(serial) = serials.iter().find(|&&serial| serial == 0 || serial as usize > last) {
-            return Err(Error::Format(format!("there is no kernel value at index {serial}; give one for each training row")));
+            return Err(Error::Format(format!(
+                "there is no kernel value at index {serial}; give one for each training row"
+            )));
         }
         let what = || format!("a {rows} x {} kernel matrix", serials.len());
         compute.afford(8.0 * rows as f64 * serials.len() as f64, what, "use fewer rows")?;
-        Ok(Matrix::from_fn(rows, serials.len(), |row, column| self.rows.row(row).get((serials[column] - self.base) as usize)))
+        Ok(Matrix::from_fn(rows, serials.len(), |row, column| {
+            self.rows.row(row).get((serials[column] - self.base) as usize)
+        }))
     }
 }

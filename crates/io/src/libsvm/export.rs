@@ -56,7 +56,9 @@ pub fn export(out: &mut impl Write, model: &dyn Model, input: &Input, accept_tie
         match (basis.rows(), input) {
             (Some(rows), Input::Libsvm { base }) => write_line(out, &heads, rows.row(place, &mut buffer), *base)?,
             (Some(rows), _) => write_line(out, &heads, rows.row(place, &mut buffer), 1)?,
-            (None, Input::Serials(serials)) => write_line(out, &heads, Row::Dense(&[serials[basis.columns()[place]].into()]), 0)?,
+            (None, Input::Serials(serials)) => {
+                write_line(out, &heads, Row::Dense(&[serials[basis.columns()[place]].into()]), 0)?
+            }
             (None, _) => write_line(out, &heads, Row::Dense(&[basis.columns()[place] as f64 + 1.0]), 0)?,
         }
     }
@@ -67,7 +69,10 @@ pub fn export(out: &mut impl Write, model: &dyn Model, input: &Input, accept_tie
 fn unwrapped(model: &dyn Model) -> Result<(&dyn Model, ColumnScale)> {
     let Some(pipeline) = model.downcast::<FittedPipeline>() else { return Ok((model, ColumnScale::NONE)) };
     match pipeline.transforms().iter().find(|step| !(&***step as &dyn std::any::Any).is::<Imputation>()) {
-        Some(step) => refuse(format!("it has no place for the step `{}`; train with --no-scale and no feature map", step.describe())),
+        Some(step) => refuse(format!(
+            "it has no place for the step `{}`; train with --no-scale and no feature map",
+            step.describe()
+        )),
         None => Ok((pipeline.model(), pipeline.target_scales().first().copied().unwrap_or(ColumnScale::NONE))),
     }
 }
@@ -90,7 +95,10 @@ fn kernel(kernel: &AnyKernel) -> Result<String> {
 fn classifier(model: &SvcModel, accept_ties: bool) -> Result<Parts<'_>> {
     let label = |name: &String| match name.parse::<f64>() {
         Ok(number) if f64::from(number as i32) == number => Ok(number as i32),
-        _ => refuse(format!("its class {} is not a whole number; number the classes, as `mercer convert` does", quoted(name))),
+        _ => refuse(format!(
+            "its class {} is not a whole number; number the classes, as `mercer convert` does",
+            quoted(name)
+        )),
     };
     let labels = model.classes().iter().map(label).collect::<Result<Vec<_>>>()?;
     if labels.len() > 2 && model.ties() == Ties::Score && !accept_ties {
@@ -112,7 +120,11 @@ fn machine(model: &Machine, target: ColumnScale) -> Result<Parts<'_>> {
     let (kind, rho) = match (model.head(), model.offsets()) {
         (Head::Regression, [offset]) => ("epsilon_svr", -target.invert(*offset)),
         (Head::Novelty { threshold }, [offset]) => ("one_class", threshold - offset),
-        _ => return refuse("it is neither a support vector classifier, a one-class model nor a regression on one target"),
+        _ => {
+            return refuse(
+                "it is neither a support vector classifier, a one-class model nor a regression on one target",
+            );
+        }
     };
     Ok(Parts { kind, expansion: model.expansion(), factor: target.scale, keys: key("rho", [Number(rho)]) })
 }

@@ -19,7 +19,8 @@ use super::data::read_rows;
 use super::line::Rows;
 use crate::{Error, Input, ModelFile, Number, Result, Source};
 
-const KEYS: &str = "svm_type kernel_type degree gamma coef0 nr_class total_sv rho label probA probB prob_density_marks nr_sv";
+const KEYS: &str =
+    "svm_type kernel_type degree gamma coef0 nr_class total_sv rho label probA probB prob_density_marks nr_sv";
 
 /// Each key's line and values.
 struct Keys(HashMap<String, (u64, String)>);
@@ -37,8 +38,15 @@ impl Keys {
             match content.split_once([' ', '\t']).unwrap_or((&content, "")) {
                 ("", _) => {}
                 ("SV", _) => return Ok((Self(keys), line)),
-                (key, values) if KEYS.split(' ').any(|known| known == key) => _ = keys.insert(key.into(), (line, values.into())),
-                (key, _) => return Err(Error::on_line(line, format!("{} is no key of a LIBSVM model; give a file that svm-train wrote", quoted(key)))),
+                (key, values) if KEYS.split(' ').any(|known| known == key) => {
+                    _ = keys.insert(key.into(), (line, values.into()))
+                }
+                (key, _) => {
+                    return Err(Error::on_line(
+                        line,
+                        format!("{} is no key of a LIBSVM model; give a file that svm-train wrote", quoted(key)),
+                    ));
+                }
             }
         }
         Err(Error::Format("there is no line `SV`, so this is not a whole LIBSVM model".into()))
@@ -47,7 +55,8 @@ impl Keys {
     /// Exactly `count` values.
     fn list<T: FromStr>(&self, key: &str, count: usize) -> Result<Vec<T>> {
         let (line, text) = self.0.get(key).ok_or_else(|| Error::Format(format!("the LIBSVM model has no `{key}`")))?;
-        let values = text.split_whitespace().take(count + 1).map(|value| value.parse().ok()).collect::<Option<Vec<T>>>();
+        let values =
+            text.split_whitespace().take(count + 1).map(|value| value.parse().ok()).collect::<Option<Vec<T>>>();
         let wrong = || Error::on_line(*line, format!("`{key}` must have {count} valid values, not {}", quoted(text)));
         values.filter(|values| values.len() == count).ok_or_else(wrong)
     }
@@ -82,14 +91,18 @@ pub fn import(source: &Source, base: Option<u32>, compute: &Compute) -> Result<M
         let (keys, lines) = Keys::read(&mut text)?;
         let (kind, classes): (String, usize) = (keys.one("svm_type")?, keys.one("nr_class")?);
         if !(2..=MAX_CLASSES).contains(&classes) {
-            return Err(Error::Format(format!("`nr_class` is {classes}, but a model has from 2 to {MAX_CLASSES} classes")));
+            return Err(Error::Format(format!(
+                "`nr_class` is {classes}, but a model has from 2 to {MAX_CLASSES} classes"
+            )));
         }
         let mut rows = Rows::default();
         rows.line_count = lines;
         read_rows(&mut text, classes - 1, &mut rows, compute)?;
         let (found, expected) = (rows.lines.len(), keys.one::<usize>("total_sv")?);
         if found != expected {
-            return Err(Error::Format(format!("there are {found} support vectors, but `total_sv` is {expected}; copy the file again")));
+            return Err(Error::Format(format!(
+                "there are {found} support vectors, but `total_sv` is {expected}; copy the file again"
+            )));
         }
         let (basis, input) = match keys.kernel()? {
             Some(kernel) => {
@@ -100,7 +113,9 @@ pub fn import(source: &Source, base: Option<u32>, compute: &Compute) -> Result<M
         };
         let coefficients = Matrix::new(found, classes - 1, rows.heads)?;
         let head = match kind.as_str() {
-            "c_svc" | "nu_svc" => return Ok(ModelFile { input, model: Box::new(classifier(&keys, basis, coefficients)?) }),
+            "c_svc" | "nu_svc" => {
+                return Ok(ModelFile { input, model: Box::new(classifier(&keys, basis, coefficients)?) });
+            }
             "epsilon_svr" | "nu_svr" => Head::Regression,
             // To LIBSVM a score of exactly 0 is an outlier.
             "one_class" => Head::Novelty { threshold: 0f64.next_up() },

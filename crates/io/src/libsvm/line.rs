@@ -52,7 +52,8 @@ impl Rows {
     /// Parses whole lines that each start with `heads` numbers. Lines count from 1 within `text`.
     pub fn parse(text: &[u8], heads: usize) -> Result<Self> {
         let items = memchr::memchr_iter(b':', text).count();
-        let mut rows = Self { indices: Vec::with_capacity(items), values: Vec::with_capacity(items), ..Self::default() };
+        let mut rows =
+            Self { indices: Vec::with_capacity(items), values: Vec::with_capacity(items), ..Self::default() };
         let mut start = 0;
         for end in memchr::memchr_iter(b'\n', text) {
             let line = &text[std::mem::replace(&mut start, end + 1)..end];
@@ -73,7 +74,8 @@ impl Rows {
             return Ok(());
         }
         for _ in 0..heads {
-            let (value, next) = number(line, at).ok_or((at, "is not a finite number; a line is one label, then index:value items"))?;
+            let (value, next) =
+                number(line, at).ok_or((at, "is not a finite number; a line is one label, then index:value items"))?;
             self.heads.push(value);
             at = next;
         }
@@ -93,7 +95,8 @@ impl Rows {
             if colon == at || line.get(colon) != Some(&b':') {
                 return Err((at, "is not an item such as 3:0.5; correct it"));
             }
-            let (value, next) = number(line, colon + 1).ok_or((at, "has a value that is not a finite number; correct it, or leave it out for 0"))?;
+            let (value, next) = number(line, colon + 1)
+                .ok_or((at, "has a value that is not a finite number; correct it, or leave it out for 0"))?;
             self.indices.push(index as u32);
             self.values.push(value);
             at = next;
@@ -103,8 +106,12 @@ impl Rows {
             let mut items: Vec<_> = indices.iter().copied().zip(values.iter().copied()).zip(0..).collect();
             items.sort_by_key(|item| item.0.0);
             if let Some(pair) = items.windows(2).find(|pair| pair[0].0.0 == pair[1].0.0) {
-                let mut starts = (first_item..line.len()).filter(|&at| !is_space(line[at]) && (at == first_item || is_space(line[at - 1])));
-                return Err((starts.nth(pair[1].1).unwrap_or(first_item), "repeats an index of its line; keep one, or add them up"));
+                let mut starts = (first_item..line.len())
+                    .filter(|&at| !is_space(line[at]) && (at == first_item || is_space(line[at - 1])));
+                return Err((
+                    starts.nth(pair[1].1).unwrap_or(first_item),
+                    "repeats an index of its line; keep one, or add them up",
+                ));
             }
             items.into_iter().enumerate().for_each(|(place, item)| (indices[place], values[place]) = item.0);
         }

@@ -96,7 +96,8 @@ pub(super) fn quantity(cell: &str) -> Option<(Readings, &str)> {
         }
         None => return None,
     };
-    let is_unit = unit.len() <= 12 && unit.starts_with(|letter: char| letter == '%' || !letter.is_ascii_punctuation() || letter == '$');
+    let is_unit = unit.len() <= 12
+        && unit.starts_with(|letter: char| letter == '%' || !letter.is_ascii_punctuation() || letter == '$');
     (is_unit && readings != UNREADABLE).then_some((readings, unit))
 }
 

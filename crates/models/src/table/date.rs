@@ -62,7 +62,8 @@ fn read(cell: &str) -> Option<Readings> {
         None => (cell, 0.0),
     };
     let words = text.split([' ', '-', '/', '.', ',', '年', '月', '日']).filter(|word| !word.is_empty());
-    let mut parts: Vec<Part> = words.filter(|word| find_name(WEEKDAYS, word).is_none()).map(part).collect::<Option<_>>()?;
+    let mut parts: Vec<Part> =
+        words.filter(|word| find_name(WEEKDAYS, word).is_none()).map(part).collect::<Option<_>>()?;
     if let [Small(_) | Month(_), _, last @ Small(_)] = &mut parts[..]
         && let Small(year) = *last
         // 1.2.10 and 1-2-10 are more often a version or a code.

@@ -28,7 +28,11 @@ pub struct Encoder {
 enum Rule {
     /// A number, which is counted if it lies outside the range.
     Value(Reading, f64, f64),
-    OneHot { levels: Levels, width: usize, is_pooled: bool },
+    OneHot {
+        levels: Levels,
+        width: usize,
+        is_pooled: bool,
+    },
     Text,
 }
 
@@ -196,7 +200,11 @@ impl Encoder {
         let matrix = |width, values| Matrix::new(lines.len(), width, values).map_err(|error| broken(&error));
         let classes = self.classes.as_ref().map(|classes| Classes::new(classes.2.clone(), ids));
         let dataset = OwnedDataset {
-            data: if self.shape == Shape::Text { OwnedData::Text(strings) } else { OwnedData::F64(matrix(width, numbers)?) },
+            data: if self.shape == Shape::Text {
+                OwnedData::Text(strings)
+            } else {
+                OwnedData::F64(matrix(width, numbers)?)
+            },
             classes: classes.transpose().map_err(|error| broken(&error))?,
             values: (!self.values.is_empty()).then(|| matrix(self.values.len(), values)).transpose()?,
             weights: self.weights.is_some().then_some(weights),
@@ -214,7 +222,13 @@ impl Encoder {
         parts.ids.extend(class.flatten());
         let needed = |(column, reading): &(usize, Reading)| self.value(table, row, *column, reading, "correct it");
         for (column, reading) in &self.values {
-            parts.values.push(self.value(table, row, *column, reading, "correct it, or use a classifier such as svc")?);
+            parts.values.push(self.value(
+                table,
+                row,
+                *column,
+                reading,
+                "correct it, or use a classifier such as svc",
+            )?);
         }
         parts.weights.extend(self.weights.as_ref().map(needed).transpose()?);
         parts.times.extend(self.time.as_ref().map(needed).transpose()?);
@@ -272,7 +286,9 @@ impl Encoder {
     #[inline]
     fn value(&self, table: &Table, row: usize, column: usize, reading: &Reading, remedy: &str) -> Result<f64> {
         let cell = table.cell(row, column);
-        reading.value(cell).ok_or_else(|| self.bad_cell(table, row, column, format!("{}; {remedy}", reading.fault(cell))))
+        reading
+            .value(cell)
+            .ok_or_else(|| self.bad_cell(table, row, column, format!("{}; {remedy}", reading.fault(cell))))
     }
 
     fn bad_cell(&self, table: &Table, row: usize, column: usize, problem: String) -> Error {
@@ -292,7 +308,8 @@ impl Encoder {
             let columns = counts.iter().map(|(&column, count)| format!("{} ({count})", quoted(&self.names[column])));
             format!("{} {what}: {}", counted(counts.values().sum(), noun), listed(columns))
         });
-        let skipped = (tally.unlabelled > 0).then(|| format!("skipped {} without a target", counted(tally.unlabelled, "row")));
+        let skipped =
+            (tally.unlabelled > 0).then(|| format!("skipped {} without a target", counted(tally.unlabelled, "row")));
         skipped.into_iter().chain(lines).collect()
     }
 }

@@ -149,7 +149,8 @@ impl Encoding {
         let (names, values): (Vec<_>, Vec<_>) = record.into_iter().unzip();
         let mut table = Table::new(names.len());
         table.push(1, values);
-        let mut survey = Survey::new(Header { separator: self.header.separator, ..Header::named(names) }, &Roles::default())?;
+        let mut survey =
+            Survey::new(Header { separator: self.header.separator, ..Header::named(names) }, &Roles::default())?;
         survey.add(&table);
         let encoded = Encoder::new(self, &survey)?.encode(&table, &mut Tally::default())?;
         if encoded.lines.is_empty() { Err(Error::NoRows("; every value is blank")) } else { Ok(encoded.dataset.data) }

@@ -65,7 +65,8 @@ impl Survey {
             return has_id_name || profile.filled() >= ROWS_TO_JUDGE && profile.is_nearly_unique();
         }
         // The x of a curve counts up too, and is all that there is to learn from.
-        let is_other = |(other, column): (usize, &Column)| other != place && !column.is_taken && column.profile.filled() > 0;
+        let is_other =
+            |(other, column): (usize, &Column)| other != place && !column.is_taken && column.profile.filled() > 0;
         (has_id_name && !profile.has_fractions || profile.filled() >= ROWS_TO_JUDGE && profile.counts_up())
             && self.columns.iter().enumerate().any(is_other)
     }
@@ -77,8 +78,10 @@ fn is_unnamed(name: &str) -> bool {
 
 fn is_id_name(name: &str) -> bool {
     let lower = name.to_lowercase();
-    let words: Vec<&str> = lower.split(|letter: char| !letter.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
-    let ends_in_id = name.ends_with("Id") || name.strip_suffix("ID").is_some_and(|stem| stem.ends_with(char::is_lowercase));
+    let words: Vec<&str> =
+        lower.split(|letter: char| !letter.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
+    let ends_in_id =
+        name.ends_with("Id") || name.strip_suffix("ID").is_some_and(|stem| stem.ends_with(char::is_lowercase));
     is_unnamed(name)
         || ends_in_id
         || matches!(words[..], [] | ["id", ..] | [.., "id" | "uuid"] | ["row", "no" | "number" | "names"])
@@ -108,7 +111,11 @@ impl Encoding {
         features.extend(survey.text.map(|place| Feature { name: names[place].clone(), kind: Kind::Text }));
         for place in (0..names.len()).filter(|&place| !survey.columns[place].is_taken) {
             let name = names[place].clone();
-            match if survey.text.is_some() { Err("a string kernel sees only --text") } else { survey.judge(place, task)? } {
+            match if survey.text.is_some() {
+                Err("a string kernel sees only --text")
+            } else {
+                survey.judge(place, task)?
+            } {
                 Ok(kind) => features.push(index.find(&name).map(|_| Feature { name, kind })?),
                 // What a separator at the end of each line leaves.
                 Err(_) if is_unnamed(&name) && survey.columns[place].profile.filled() == 0 => {}
@@ -149,7 +156,8 @@ impl Encoding {
         let mut left_out: Vec<_> = left_out.iter().collect();
         left_out.sort_by_key(|entry| &entry.1);
         let dropped = left_out.chunk_by(|a, b| a.1 == b.1);
-        let dropped = dropped.map(|same| format!("left out {}: {}", listed(same.iter().map(|entry| quoted(&entry.0))), same[0].1));
+        let dropped = dropped
+            .map(|same| format!("left out {}: {}", listed(same.iter().map(|entry| quoted(&entry.0))), same[0].1));
         typed.into_iter().flatten().chain(dropped).collect()
     }
 }

@@ -34,14 +34,23 @@ impl Survey {
     /// A column's order of day and month; `None` if it makes no difference.
     pub(super) fn date_order(&self, column: usize, trained: Option<DateOrder>) -> Result<Option<DateOrder>> {
         let (own, all) = (&self.columns[column].profile.dates, self.columns.iter().map(|other| &other.profile.dates));
-        match (self.roles.dates.or(convention(own, majority(sum(all))).map(|order| ORDERS[order])).or(trained), &own.example) {
+        match (
+            self.roles.dates.or(convention(own, majority(sum(all))).map(|order| ORDERS[order])).or(trained),
+            &own.example,
+        ) {
             (None, Some(example)) => Err(self.ambiguous(column, example, "--dates day-first or --dates month-first")),
             (order, _) => Ok(order),
         }
     }
 
     /// How to read a column as numbers in `unit`. `file` is [`Survey::decimal`].
-    pub(super) fn numbers(&self, column: usize, unit: &str, file: Option<Decimal>, trained: &Encoding) -> Result<Reading> {
+    pub(super) fn numbers(
+        &self,
+        column: usize,
+        unit: &str,
+        file: Option<Decimal>,
+        trained: &Encoding,
+    ) -> Result<Reading> {
         let profile = &self.columns[column].profile;
         let shown = convention(&profile.numbers, file.map(|mark| mark as usize)).map(|mark| DECIMALS[mark]);
         let separator = self.header.separator;
@@ -90,7 +99,9 @@ impl Reading {
     /// What is wrong with a cell that has no value.
     pub fn fault(&self, cell: &str) -> String {
         match self {
-            Self::Number { unit, .. } if !unit.is_empty() => format!("is not a number in {}, as the column is", quoted(unit)),
+            Self::Number { unit, .. } if !unit.is_empty() => {
+                format!("is not a number in {}, as the column is", quoted(unit))
+            }
             Self::Number { decimal, .. } => match number(cell) {
                 UNREADABLE => "is not a number".into(),
                 readings if readings[*decimal as usize].is_some() => "is not finite".into(),

@@ -1,0 +1,139 @@
+//! The formats without column names: LIBSVM text and .npy arrays.
+
+use std::path::Path;
+
+use mercer_io::csv::{CsvFile, Options};
+use mercer_io::libsvm::LibsvmData;
+use mercer_io::{Format, Number, Source, npy};
+use mercer_models::kernels::{Matrix, OwnedData};
+use mercer_models::table::{Header, is_missing, looks_like_quantity, quoted};
+use mercer_models::{Classes, Context, OwnedDataset, Task};
+
+use super::{FileOptions, Origin};
+use crate::error::{InFile, Result, refuse};
+
+/// Rows with whatever targets came with them.
+#[derive(Debug)]
+pub struct Bare {
+    pub data: OwnedData,
+    pub labels: Labels,
+    pub origin: Origin,
+}
+
+#[derive(Debug)]
+pub enum Labels {
+    None,
+    Numbers(Matrix),
+    Words(Vec<String>),
+}
+
+impl Bare {
+    pub fn libsvm(source: &Source, file: LibsvmData) -> Self {
+        let origin =
+            Origin { file: source.name().into(), lines: file.lines, base: file.base as usize, ..Origin::default() };
+        Self { data: OwnedData::Sparse(file.rows), labels: Labels::Numbers(Matrix::column(file.labels)), origin }
+    }
+
+    /// An array whose targets are its columns `targets`, or are in the file `--labels`.
+    pub fn npy(source: &Source, targets: &[String], options: &FileOptions, context: &Context) -> Result<Self> {
+        let array = npy::read(source, &context.compute)?;
+        let mut origin = Origin { file: source.name().into(), base: 1, ..Origin::default() };
+        let (rows, labels) = match (targets, &options.labels) {
+            ([], None) => (array, Labels::None),
+            ([], Some(path)) => {
+                let labels = Labels::read(path, array.nrows(), options, context)?;
+                (array, labels)
+            }
+            (_, None) => {
+                let header = Header::numbered(array.ncols());
+                let targets = header.find_all(targets).in_file(source.name())?;
+                let rest: Vec<usize> = (0..array.ncols()).filter(|column| !targets.contains(column)).collect();
+                origin.features = rest.iter().map(|&column| header.names[column].clone()).collect();
+                (columns(&array, &rest), Labels::Numbers(columns(&array, &targets)))
+            }
+            _ => return refuse("give --target or --labels, not both"),
+        };
+        Ok(Self { data: OwnedData::F64(rows), labels, origin })
+    }
+
+    /// The rows with their targets as `task` needs them.
+    pub fn into_dataset(self, task: Task) -> Result<(OwnedDataset, Origin)> {
+        let Self { data, labels, origin } = self;
+        let (mut classes, mut values) = (None, None);
+        match (task, labels) {
+            (Task::Classification | Task::Regression, Labels::None) => {
+                return refuse(format!(
+                    "{} has no targets; give --labels FILE, or a column such as --target last",
+                    origin.file
+                ));
+            }
+            (Task::Regression, Labels::Numbers(numbers)) => values = Some(numbers),
+            (Task::Regression, Labels::Words(_)) => {
+                return refuse("--labels are not all numbers; correct them, or use a classifier");
+            }
+            (Task::Classification, Labels::Words(words)) => classes = Some(Classes::from_text(&words)),
+            (Task::Classification, Labels::Numbers(numbers)) => {
+                if numbers.ncols() > 1 {
+                    return refuse("classes come from one column; give one, or use a regression model");
+                }
+                if let Some(row) = numbers.values().iter().position(|value| !value.is_finite()) {
+                    return Err(
+                        origin.explain(mercer_models::Error::BadTarget { row, value: numbers[(row, 0)] }, data.view())
+                    );
+                }
+                let words: Vec<String> =
+                    numbers.values().iter().map(|&value| Number(value + 0.0).to_string()).collect();
+                classes = Some(Classes::from_text(&words));
+            }
+            _ => {}
+        }
+        Ok((OwnedDataset { data, classes, values, weights: None }, origin))
+    }
+}
+
+/// A copy of some columns.
+pub fn columns(matrix: &Matrix, columns: &[usize]) -> Matrix {
+    Matrix::from_fn(matrix.nrows(), columns.len(), |row, column| matrix[(row, columns[column])])
+}
+
+impl Labels {
+    fn read(path: &Path, rows: usize, options: &FileOptions, context: &Context) -> Result<Self> {
+        let source = options.source(path, context)?;
+        if source.format()? == Format::Npy {
+            return Ok(Self::Numbers(npy::read(&source, &context.compute)?));
+        }
+        let file = CsvFile::open(
+            source,
+            &Options { separator: Some(b','), header: Some(false), skip: Some(0), expected: Vec::new() },
+        )?;
+        if file.header().names.len() > 1 {
+            return refuse(format!("{} has several columns; give one label a line", file.name()));
+        }
+        let mut words = Vec::new();
+        for table in file.tables(rows)? {
+            let table = table?;
+            for (line, word) in (0..table.len()).map(|row| (table.line(row), table.cell(row, 0))) {
+                if is_missing(word) && !word.eq_ignore_ascii_case("none") {
+                    return refuse(format!(
+                        "{}: line {line}: {} is no label; give each row one",
+                        file.name(),
+                        quoted(word)
+                    ));
+                }
+                words.push(word.to_string());
+            }
+        }
+        // One line too many is a header, if it is no number and no class of the other lines.
+        if words.len() == rows + 1 && words[0].parse::<f64>().is_err() && !words[1..].contains(&words[0]) {
+            words.remove(0);
+        }
+        let numbers: Option<Vec<f64>> = words.iter().map(|word| word.parse().ok()).collect();
+        Ok(numbers.map_or(Self::Words(words), |numbers| Self::Numbers(Matrix::column(numbers))))
+    }
+
+    /// Whether they call for regression.
+    pub fn are_quantities(&self) -> bool {
+        let Self::Numbers(numbers) = self else { return false };
+        numbers.ncols() > 1 || looks_like_quantity(numbers.values().to_vec(), numbers.nrows())
+    }
+}

@@ -1,0 +1,289 @@
+//! Data for a fitted model, read as its training data were.
+
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+use mercer_io::csv::{CsvFile, Writer};
+use mercer_io::{Format, Input, ModelFile, Source, libsvm};
+use mercer_models::kernels::{Data, Matrix, OwnedData, Shape, SparseMatrix};
+use mercer_models::table::{Encoded, Encoder, Encoding, Guess, Roles, Survey, Tally};
+use mercer_models::{Context, OwnedDataset, Task};
+
+use super::matrix::{Bare, columns};
+use super::{FileOptions, Origin};
+use crate::console;
+use crate::error::{InFile, Result, refuse};
+use crate::output::{Destination, Output};
+
+/// A batch has about this many features or scores.
+const BATCH_VALUES: usize = 1 << 22;
+
+#[derive(Debug, Args)]
+pub struct ModelAndData {
+    /// A model from `mercer train -o`
+    #[arg(value_name = "MODEL", help_heading = None)]
+    pub model: PathBuf,
+
+    /// CSV, TSV, LIBSVM or .npy data, gzipped or not; - for standard input
+    #[arg(value_name = "DATA", help_heading = None)]
+    pub path: PathBuf,
+
+    /// The column of true values, if the model does not know its name
+    #[arg(short, long, value_name = "COLUMN", help_heading = "Columns")]
+    pub target: Vec<String>,
+
+    /// Columns to leave out, for a model that knows no column names
+    #[arg(long, value_name = "COLUMNS", help_heading = "Columns")]
+    pub ignore: Vec<String>,
+
+    #[command(flatten)]
+    pub file: FileOptions,
+}
+
+/// A model, and a file that has been found to suit it.
+#[derive(Debug)]
+pub struct Queries {
+    pub file: ModelFile,
+    rows: Rows,
+}
+
+#[derive(Debug)]
+enum Rows {
+    Table { file: Box<CsvFile>, survey: Box<Survey>, encoder: Box<Encoder>, features: Vec<String> },
+    Matrix(Bare),
+}
+
+/// The cells for a batch of rows: a label each, if there are any, then blocks of numbers.
+#[derive(Debug, Default)]
+pub struct Answers {
+    /// Places among the model's classes.
+    pub classes: Vec<usize>,
+    pub numbers: Vec<Matrix>,
+}
+
+impl ModelAndData {
+    /// The files that are read, which no output may replace.
+    pub fn paths(&self) -> impl Iterator<Item = &Path> {
+        [self.model.as_path(), &self.path].into_iter().chain(self.file.labels.as_deref())
+    }
+
+    /// Opens the data for `model`, to be answered row for row.
+    pub fn open(&self, model: ModelFile, context: &Context) -> Result<Queries> {
+        self.open_for(model, None, None, context)
+    }
+
+    /// Reads the rows that have a target, with their weights from the column `weights`.
+    pub fn labelled(
+        &self,
+        model: ModelFile,
+        weights: Option<&str>,
+        context: &Context,
+    ) -> Result<(ModelFile, OwnedDataset, Origin)> {
+        let task = if model.model.classes().is_empty() { Task::Regression } else { Task::Classification };
+        let Queries { file: model, rows } = self.open_for(model, Some(task), weights, context)?;
+        let (dataset, origin) = match rows {
+            Rows::Table { file, survey, encoder, features } => {
+                let mut tally = Tally::default();
+                let Encoded { dataset, lines, .. } = file.encode(&encoder, &survey, &mut tally, &context.compute)?;
+                console::notes(encoder.notes(&tally));
+                (dataset, Origin::of_table(file.name(), lines, features))
+            }
+            Rows::Matrix(rows) => rows.into_dataset(task)?,
+        };
+        let data = chosen_columns(&model.input, dataset.data)?;
+        Ok((model, OwnedDataset { data, ..dataset }, origin))
+    }
+
+    fn open_for(
+        &self,
+        mut model: ModelFile,
+        task: Option<Task>,
+        weights: Option<&str>,
+        context: &Context,
+    ) -> Result<Queries> {
+        let (source, format) = self.file.open(&self.path, context)?;
+        let is_numeric = model.model.shape() != Shape::Text && model.encoding().is_none_or(Encoding::is_numeric);
+        let rows = match format {
+            Format::Csv => self.table(&model, source, task, weights)?,
+            _ if !is_numeric => {
+                return refuse(format!(
+                    "the model reads categories, dates or text, which {} cannot hold; give a table",
+                    source.name()
+                ));
+            }
+            _ if weights.is_some() || !self.ignore.is_empty() => {
+                return refuse(format!(
+                    "{} is not a table, so it has no columns to name; leave out --weights and --ignore",
+                    source.name()
+                ));
+            }
+            Format::Npy => Rows::Matrix(Bare::npy(&source, &self.target, &self.file, context)?),
+            Format::Libsvm => Rows::Matrix(self.libsvm(&mut model, &source, context)?),
+        };
+        Ok(Queries { file: model, rows })
+    }
+
+    fn table(&self, model: &ModelFile, source: Source, task: Option<Task>, weights: Option<&str>) -> Result<Rows> {
+        let trained = model.encoding();
+        let is_stored = task.is_some() && self.target.is_empty();
+        let targets = trained.filter(|_| is_stored).map_or(&self.target[..], Encoding::targets).to_vec();
+        if task.is_some() && targets.is_empty() {
+            return refuse("the model does not know which column holds the truth; give --target COLUMN");
+        }
+        let trained_names = trained.iter().flat_map(|trained| &trained.header().names);
+        let mut file = self.file.table(source, trained_names.chain(&targets).chain(&self.ignore).cloned().collect())?;
+        let name = file.name().to_string();
+        let header =
+            trained.map_or(Ok(file.header().clone()), |trained| trained.align(file.header())).in_file(&name)?;
+        let mut roles = Roles {
+            targets,
+            keeps_unlabelled: true,
+            weights: weights.map(String::from),
+            ignore: self.ignore.clone(),
+            guess: Guess::Nothing,
+            ..self.file.roles()
+        };
+        if trained.is_none() && model.model.shape() == Shape::Text {
+            let taken =
+                header.find_all(&[&roles.targets, &roles.ignore, roles.weights.as_slice()].concat()).in_file(&name)?;
+            let rest: Vec<_> = header.names.iter().enumerate().filter(|entry| !taken.contains(&entry.0)).collect();
+            let [(_, text)] = rest[..] else {
+                return refuse("the model takes one column of strings; leave out the rest with --ignore");
+            };
+            roles.text = Some(text.clone());
+        }
+        let survey = file.survey(Survey::new(header, &roles).in_file(&name)?)?;
+        console::notes(file.notes());
+        let encoding = trained.cloned().map_or_else(|| Encoding::learn(&survey, Task::Embedding), Ok).in_file(&name)?;
+        if encoding.shape() != model.model.shape() && !matches!(model.input, Input::Serials(_)) {
+            return refuse(format!(
+                "{name} has {}, but the model takes {}; give those of training, and name any others with --target or --ignore",
+                encoding.shape(),
+                model.model.shape()
+            ));
+        }
+        let encoder = Encoder::labelled(&encoding, &survey, task.unwrap_or(Task::Embedding), model.model.classes())
+            .in_file(&name)?;
+        Ok(Rows::Table {
+            file: file.into(),
+            survey: survey.into(),
+            encoder: encoder.into(),
+            features: encoding.feature_names(),
+        })
+    }
+
+    fn libsvm(&self, model: &mut ModelFile, source: &Source, context: &Context) -> Result<Bare> {
+        let width = model.model.shape().width()?;
+        if model.model.basis().is_some_and(|basis| basis.kernel().is_none()) {
+            let file = libsvm::read(source, Some(0), &context.compute)?;
+            let last = if let Input::Serials(serials) = &model.input { serials.iter().copied().max() } else { None };
+            let last = last.unwrap_or(width as u32);
+            // One serial first, so that a short file is refused before a long list is made for it.
+            let values = file.kernel_values(&[last], &context.compute);
+            let values = values.and_then(|_| file.kernel_values(&(1..=last).collect::<Vec<_>>(), &context.compute));
+            let mut rows = Bare {
+                data: OwnedData::F64(values.map_err(|error| error.in_file(source.name()))?),
+                ..Bare::libsvm(source, file)
+            };
+            rows.origin.base = 1;
+            return Ok(rows);
+        }
+        let trained = if let Input::Libsvm { base } = model.input { base } else { 1 };
+        let mut file = libsvm::read(source, self.file.index_base.or(Some(trained)), &context.compute)?;
+        if file.rows.width() < width {
+            let (starts, indices, values) = file.rows.parts();
+            file.rows = SparseMatrix::from_parts(width, starts.into(), indices.into(), values.into())?;
+        }
+        model.widen(file.rows.width()).map_err(|error| error.in_file(source.name()))?;
+        Ok(Bare::libsvm(source, file))
+    }
+}
+
+/// Of kernel values against all training rows, those that the model takes.
+fn chosen_columns(input: &Input, data: OwnedData) -> Result<OwnedData> {
+    let (Input::Serials(serials), OwnedData::F64(values)) = (input, &data) else { return Ok(data) };
+    if let Some(serial) = serials.iter().find(|&&serial| serial as usize > values.ncols()) {
+        return refuse(format!("there is no kernel value in column {serial}; give one for each training row"));
+    }
+    Ok(OwnedData::F64(columns(values, &serials.iter().map(|&serial| serial as usize - 1).collect::<Vec<_>>())))
+}
+
+impl Queries {
+    /// Writes CSV under `header`, a row for each row of the data. `answer` gets them in batches,
+    /// without the blank ones, which get empty cells.
+    pub fn answer(
+        &self,
+        destination: &Destination,
+        header: &[String],
+        answer: impl Fn(Data<'_>) -> mercer_models::Result<Answers>,
+    ) -> Result<()> {
+        let model = &*self.file.model;
+        let features = if let Rows::Table { encoder, .. } = &self.rows { encoder.width() } else { 1 };
+        let dense = self.file.encoding().map_or(0, |_| model.shape().width().unwrap_or(0));
+        let step = (BATCH_VALUES / features.max(dense).max(model.score_names().len())).clamp(1, 1 << 16);
+        destination.write(|out| {
+            let (mut csv, mut has_header) = (Writer::new(out), false);
+            let mut write = |data: OwnedData, origin: &Origin, blanks: &mut dyn Iterator<Item = bool>| {
+                let data = chosen_columns(&self.file.input, data)?;
+                let answers = if data.view().is_empty() { Ok(Answers::default()) } else { answer(data.view()) };
+                let answers = answers.map_err(|error| origin.explain(error, data.view()))?;
+                // Only now, so that a file that is refused gives no output at all.
+                if !std::mem::replace(&mut has_header, true) {
+                    header.iter().try_for_each(|name| csv.text(&destination.safe(name)))?;
+                    csv.end_row()?;
+                }
+                let label = |class: usize| destination.safe(&model.classes()[class]).into_owned();
+                write_rows(
+                    &mut csv,
+                    &answers,
+                    &(0..model.classes().len()).map(label).collect::<Vec<_>>(),
+                    header.len(),
+                    blanks,
+                )
+            };
+            match &self.rows {
+                Rows::Table { file, encoder, features, .. } => {
+                    let mut origin = Origin::of_table(file.name(), Vec::new(), features.clone());
+                    let mut tally = Tally::default();
+                    for table in file.tables(step)? {
+                        let table = table?;
+                        let encoded = encoder.encode(&table, &mut tally).in_file(file.name())?;
+                        origin.lines = encoded.lines;
+                        write(encoded.dataset.data, &origin, &mut (0..table.len()).map(|row| table.is_blank(row)))?;
+                    }
+                    if !has_header {
+                        return refuse(format!("{}: there are no data rows; give at least one", file.name()));
+                    }
+                    console::notes(encoder.notes(&tally));
+                }
+                Rows::Matrix(Bare { data, origin, .. }) => {
+                    for rows in (0..data.view().len()).collect::<Vec<_>>().chunks(step) {
+                        write(data.view().select(rows), &origin.select(rows), &mut rows.iter().map(|_| false))?;
+                    }
+                }
+            }
+            Ok(csv.flush()?)
+        })
+    }
+}
+
+fn write_rows(
+    csv: &mut Writer<&mut Output>,
+    answers: &Answers,
+    labels: &[String],
+    width: usize,
+    blanks: &mut dyn Iterator<Item = bool>,
+) -> Result<()> {
+    let mut row = 0;
+    for is_blank in blanks {
+        if is_blank {
+            (0..width).try_for_each(|_| csv.text(""))?;
+        } else {
+            answers.classes.get(row).map(|&class| csv.text(&labels[class])).transpose()?;
+            answers.numbers.iter().try_for_each(|block| csv.numbers(block.row(row)))?;
+            row += 1;
+        }
+        csv.end_row()?;
+    }
+    Ok(())
+}

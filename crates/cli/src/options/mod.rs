@@ -1,0 +1,9 @@
+//! Groups of flags that several commands share, and what each group becomes.
+
+mod folds;
+mod global;
+mod model;
+
+pub use folds::FoldOptions;
+pub use global::GlobalOptions;
+pub use model::{ModelOptions, kernel_for};

@@ -1,0 +1,119 @@
+//! Where results go: standard output, or a file that is replaced whole.
+
+use std::borrow::Cow;
+use std::io::{self, BufWriter, IsTerminal, Stdout, Write};
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use mercer_io::{AtomicFile, Input, printable};
+use mercer_models::Model;
+use same_file::Handle;
+
+use crate::console;
+use crate::error::{Result, refuse};
+
+/// The temporary files that an interrupt must remove.
+static UNFINISHED: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
+
+fn unfinished() -> MutexGuard<'static, Vec<PathBuf>> {
+    UNFINISHED.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Removes every unfinished file. No new one can be started while the result is held.
+pub fn remove_unfinished() -> impl Sized {
+    let mut paths = unfinished();
+    paths.drain(..).for_each(|path| _ = std::fs::remove_file(path));
+    paths
+}
+
+/// A place for a result. Make it before the work, so that a bad path costs no time.
+#[derive(Debug)]
+pub struct Destination {
+    path: Option<PathBuf>,
+}
+
+impl Destination {
+    /// Standard output.
+    pub const STANDARD: Self = Self { path: None };
+
+    /// The file at `path`, or standard output for `None` or `-`. It must be writable and must not
+    /// be one of `inputs` under any name.
+    pub fn new<'a>(path: Option<&Path>, inputs: impl IntoIterator<Item = &'a Path>) -> Result<Self> {
+        let Some(path) = path.filter(|&path| path != Path::new("-")) else { return Ok(Self::STANDARD) };
+        // Opening a pipe to compare it would block, or end its stream.
+        let handle = |path: &Path| match path == Path::new("-") {
+            true => Handle::stdin().ok(),
+            false => path.is_file().then(|| Handle::from_path(path).ok())?,
+        };
+        if let Some(output) = handle(path)
+            && inputs.into_iter().any(|input| handle(input).as_ref() == Some(&output))
+        {
+            return refuse(format!("{} is also an input, which would be lost; choose another output", path.display()));
+        }
+        let destination = Self { path: Some(path.into()) };
+        if path.is_file() || path.is_dir() || !path.exists() {
+            destination.open()?;
+        }
+        Ok(destination)
+    }
+
+    fn open(&self) -> Result<Output> {
+        let Some(path) = &self.path else { return Ok(Output::Standard(BufWriter::new(io::stdout()))) };
+        let mut paths = unfinished();
+        let file = AtomicFile::create(path)?;
+        paths.extend(file.temporary_path().map(Path::to_path_buf));
+        Ok(Output::File(file))
+    }
+
+    fn is_terminal(&self) -> bool {
+        self.path.is_none() && io::stdout().is_terminal()
+    }
+
+    /// A user's text as it may be written here.
+    pub fn safe<'t>(&self, text: &'t str) -> Cow<'t, str> {
+        if self.is_terminal() { printable(text) } else { text.into() }
+    }
+
+    /// Lends the stream to `write`. A file takes its place only if that succeeds.
+    pub fn write(&self, write: impl FnOnce(&mut Output) -> Result<()>) -> Result<()> {
+        console::clear_progress();
+        let mut output = self.open()?;
+        write(&mut output)?;
+        match output {
+            Output::Standard(mut stream) => Ok(stream.flush()?),
+            Output::File(file) => Ok(file.commit()?),
+        }
+    }
+
+    /// Saves a model, and says whether standard output is still free for a report.
+    pub fn save(&self, model: &dyn Model, input: &Input) -> Result<bool> {
+        if self.is_terminal() {
+            return refuse("a model is not text; give -o a file, or redirect the output");
+        }
+        let bytes = mercer_io::to_bytes(model, input)?;
+        self.write(|out| Ok(out.write_all(&bytes)?)).map(|()| self.path.is_some())
+    }
+}
+
+/// An open [`Destination`].
+#[derive(Debug)]
+pub enum Output {
+    Standard(BufWriter<Stdout>),
+    File(AtomicFile),
+}
+
+impl Write for Output {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        match self {
+            Self::Standard(stream) => stream.write(bytes),
+            Self::File(file) => file.write(bytes),
+        }
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        match self {
+            Self::Standard(stream) => stream.flush(),
+            Self::File(file) => file.flush(),
+        }
+    }
+}
