@@ -34,7 +34,15 @@ impl Bare {
         Self { data: OwnedData::Sparse(file.rows), labels: Labels::Numbers(Matrix::column(file.labels)), origin }
     }
 
-    /// An array whose targets are its columns `targets`, or are in the file `--labels`.
+    /// The kernel values of a LIBSVM file against the training rows with these serial numbers.
+pub fn precomputed(source: &Source, file: LibsvmData, serials: &[u32], context: &Context) -> Result<Self> {
+let values = file.kernel_values(serials, &context.compute).map_err(|error| error.in_file(source.name()))?;
+let mut rows = Self { data: OwnedData::F64(values), ..Self::libsvm(source, file) };
+rows.origin.features = serials.iter().map(u32::to_string).collect();
+Ok(rows)
+}
+
+/// An array whose targets are its columns `targets`, or are in the file `--labels`.
     pub fn npy(source: &Source, targets: &[String], options: &FileOptions, context: &Context) -> Result<Self> {
         let array = npy::read(source, &context.compute)?;
         let mut origin = Origin { file: source.name().into(), base: 1, ..Origin::default() };
@@ -104,7 +112,7 @@ impl Labels {
         }
         let file = CsvFile::open(
             source,
-            &Options { separator: Some(b','), header: Some(false), skip: Some(0), expected: Vec::new() },
+            &Options { separator: Some(b','), header: Some(false), skip: Some(0), ..Options::default() },
         )?;
         if file.header().names.len() > 1 {
             return refuse(format!("{} has several columns; give one label a line", file.name()));

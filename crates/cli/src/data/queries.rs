@@ -86,12 +86,12 @@ impl ModelAndData {
                 let mut tally = Tally::default();
                 let Encoded { dataset, lines, .. } = file.encode(&encoder, &survey, &mut tally, &context.compute)?;
                 console::notes(encoder.notes(&tally));
-                (dataset, Origin::of_table(file.name(), lines, features))
+                let data = chosen_columns(&model.input, dataset.data)?;
+(OwnedDataset { data, ..dataset }, Origin::of_table(file.name(), lines, features))
             }
             Rows::Matrix(rows) => rows.into_dataset(task)?,
         };
-        let data = chosen_columns(&model.input, dataset.data)?;
-        Ok((model, OwnedDataset { data, ..dataset }, origin))
+        Ok((model, dataset, origin))
     }
 
     fn open_for(
@@ -117,7 +117,10 @@ impl ModelAndData {
                     source.name()
                 ));
             }
-            Format::Npy => Rows::Matrix(Bare::npy(&source, &self.target, &self.file, context)?),
+            Format::Npy => {
+let rows = Bare::npy(&source, &self.target, &self.file, context)?;
+Rows::Matrix(Bare { data: chosen_columns(&model.input, rows.data)?, ..rows })
+}
             Format::Libsvm => Rows::Matrix(self.libsvm(&mut model, &source, context)?),
         };
         Ok(Queries { file: model, rows })
@@ -131,7 +134,8 @@ impl ModelAndData {
             return refuse("the model does not know which column holds the truth; give --target COLUMN");
         }
         let trained_names = trained.iter().flat_map(|trained| &trained.header().names);
-        let mut file = self.file.table(source, trained_names.chain(&targets).chain(&self.ignore).cloned().collect())?;
+        let expected = trained_names.chain(&targets).chain(&self.ignore).cloned().collect();
+        let mut file = self.file.table(source, expected, trained.is_some_and(|trained| !trained.header().is_named))?;
         let name = file.name().to_string();
         let header =
             trained.map_or(Ok(file.header().clone()), |trained| trained.align(file.header())).in_file(&name)?;
@@ -176,17 +180,8 @@ impl ModelAndData {
         let width = model.model.shape().width()?;
         if model.model.basis().is_some_and(|basis| basis.kernel().is_none()) {
             let file = libsvm::read(source, Some(0), &context.compute)?;
-            let last = if let Input::Serials(serials) = &model.input { serials.iter().copied().max() } else { None };
-            let last = last.unwrap_or(width as u32);
-            // One serial first, so that a short file is refused before a long list is made for it.
-            let values = file.kernel_values(&[last], &context.compute);
-            let values = values.and_then(|_| file.kernel_values(&(1..=last).collect::<Vec<_>>(), &context.compute));
-            let mut rows = Bare {
-                data: OwnedData::F64(values.map_err(|error| error.in_file(source.name()))?),
-                ..Bare::libsvm(source, file)
-            };
-            rows.origin.base = 1;
-            return Ok(rows);
+            let serials = if let Input::Serials(serials) = &model.input { serials.clone() } else { (1..=width.min(file.rows.width()) as u32).collect() };
+            return Bare::precomputed(source, file, &serials, context);
         }
         let trained = if let Input::Libsvm { base } = model.input { base } else { 1 };
         let mut file = libsvm::read(source, self.file.index_base.or(Some(trained)), &context.compute)?;
@@ -195,7 +190,10 @@ impl ModelAndData {
             file.rows = SparseMatrix::from_parts(width, starts.into(), indices.into(), values.into())?;
         }
         model.widen(file.rows.width()).map_err(|error| error.in_file(source.name()))?;
-        Ok(Bare::libsvm(source, file))
+        if file.rows.width() > width {
+console::notes([format!("indices from {} up were always zero in training", width + file.base as usize)]);
+}
+Ok(Bare::libsvm(source, file))
     }
 }
 
@@ -224,7 +222,7 @@ impl Queries {
         destination.write(|out| {
             let (mut csv, mut has_header) = (Writer::new(out), false);
             let mut write = |data: OwnedData, origin: &Origin, blanks: &mut dyn Iterator<Item = bool>| {
-                let data = chosen_columns(&self.file.input, data)?;
+                
                 let answers = if data.view().is_empty() { Ok(Answers::default()) } else { answer(data.view()) };
                 let answers = answers.map_err(|error| origin.explain(error, data.view()))?;
                 // Only now, so that a file that is refused gives no output at all.
@@ -249,7 +247,7 @@ impl Queries {
                         let table = table?;
                         let encoded = encoder.encode(&table, &mut tally).in_file(file.name())?;
                         origin.lines = encoded.lines;
-                        write(encoded.dataset.data, &origin, &mut (0..table.len()).map(|row| table.is_blank(row)))?;
+                        write(chosen_columns(&self.file.input, encoded.dataset.data)?, &origin, &mut (0..table.len()).map(|row| table.is_blank(row)))?;
                     }
                     if !has_header {
                         return refuse(format!("{}: there are no data rows; give at least one", file.name()));

@@ -159,7 +159,7 @@ impl DataOptions {
             );
         }
         let named = [&self.target[..], &self.ignore, self.text.as_slice()].concat();
-        let mut file = self.file.table(source, named)?;
+        let mut file = self.file.table(source, named, false)?;
         let survey = file.survey(Survey::new(file.header().clone(), &roles).in_file(file.name())?)?;
         let task = purpose.settle(|| survey.target_is_quantity());
         let mut encoding = Encoding::learn(&survey, task).in_file(file.name())?;
@@ -190,10 +190,7 @@ impl DataOptions {
         } else if self.precomputed {
             let file = libsvm::read(source, Some(0), &context.compute)?;
             let serials = file.serials().map_err(|error| error.in_file(source.name()))?;
-            let values = file.kernel_values(&serials, &context.compute)?;
-            let mut rows = Bare { data: OwnedData::F64(values), ..Bare::libsvm(source, file) };
-            rows.origin.features = serials.iter().map(u32::to_string).collect();
-            (rows, Input::Serials(serials))
+            (Bare::precomputed(source, file, &serials, context)?, Input::Serials(serials))
         } else {
             let file = libsvm::read(source, self.file.index_base, &context.compute)?;
             let input = Input::Libsvm { base: file.base };

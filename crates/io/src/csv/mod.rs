@@ -21,8 +21,10 @@
 //! # Ok::<(), mercer_io::Error>(())
 //! ```
 
+mod header;
 mod layout;
 mod records;
+mod sample;
 mod write;
 
 use mercer_models::gram::Compute;
@@ -50,6 +52,8 @@ pub struct Options {
     pub skip: Option<u64>,
     /// Names of columns that the caller will ask for. A row that has one is a header.
     pub expected: Vec<String>,
+    /// Whether a first row that could be either is data.
+    pub expects_no_header: bool,
 }
 
 /// A file whose separator and header are known.
@@ -129,7 +133,8 @@ impl Tables<'_> {
         while records.advance()? {
             let is_blank = || records.cells().all(|cell| cell.trim().is_empty());
             if records.len() != width {
-                if records.len() <= 1 && is_blank() {
+                // Stray spaces, or the fence that ends a table copied from Markdown.
+if records.len() <= 1 && records.cells().all(|cell| matches!(cell.trim(), "" | "```")) {
                     continue;
                 }
                 let has_excess = records.cells().skip(width).any(|cell| !cell.trim().is_empty());

@@ -3,7 +3,8 @@
 use std::borrow::Borrow;
 use std::collections::BTreeMap;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
+use unicode_normalization::UnicodeNormalization;
 use mercer_kernels::{Matrix, OwnedData, Shape};
 
 use super::cell::{is_missing, level_key};
@@ -91,13 +92,15 @@ impl Encoder {
     pub fn new(encoding: &Encoding, survey: &Survey) -> Result<Self> {
         let (index, decimal) = (survey.header.index(), survey.decimal());
         let numbers = |column, unit: &str| survey.numbers(column, unit, decimal, encoding);
+        let trained: HashSet<&String> = encoding.header.names.iter().collect();
         let mut is_read = vec![false; survey.columns.len()];
         let mut features = Vec::new();
         for feature in &encoding.features {
             let column = index.find(&feature.name)?;
             // Loose matching must not let one column stand in for a namesake that is absent.
-            if std::mem::replace(&mut is_read[column], true) {
-                let hint = format!("the model reads it beside {}", quoted(&survey.header.names[column]));
+            let found = &survey.header.names[column];
+            if std::mem::replace(&mut is_read[column], true) || *found != feature.name && trained.contains(found) {
+                let hint = format!("{} was another column in training", quoted(found));
                 return Err(Error::NoColumn { name: feature.name.clone(), hint });
             }
             if survey.targets.contains(&column) {
@@ -152,8 +155,8 @@ impl Encoder {
                 let found = survey.columns[column].profile.levels();
                 let renamed = Levels::new(known.iter().map(String::as_str).zip(0..));
                 let spellings = found.values().map(|level| level.spellings[0]);
-                let labels: Vec<&str> =
-                    spellings.clone().map(|label| renamed.find(label).map_or(label, |place| &known[place])).collect();
+                let label = |label: &str| renamed.find(label).map_or(label.nfc().collect(), |place| known[place].clone());
+                let labels: Vec<String> = spellings.clone().map(label).collect();
                 let classes = Classes::from_text(&labels);
                 if classes.names().len() > MAX_CLASSES || survey.columns[column].profile.is_full {
                     return Err(Error::TooManyClasses(encoder.names[column].clone()));

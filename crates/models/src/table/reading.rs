@@ -1,6 +1,6 @@
 //! Which convention a column of numbers or dates follows, and the reading of its cells under it.
 
-use super::cell::{UNREADABLE, number, quantity};
+use super::cell::{UNREADABLE, is_missing, number, quantity};
 use super::date::date;
 use super::profile::Evidence;
 use super::{DateOrder, Decimal, Encoding, Error, Result, Survey, quoted};
@@ -99,11 +99,13 @@ impl Reading {
     /// What is wrong with a cell that has no value.
     pub fn fault(&self, cell: &str) -> String {
         match self {
-            Self::Number { unit, .. } if !unit.is_empty() => {
+            _ if is_missing(cell) => "is a missing value".into(),
+ Self::Number { unit, .. } if !unit.is_empty() => {
                 format!("is not a number in {}, as the column is", quoted(unit))
             }
             Self::Number { decimal, .. } => match number(cell) {
-                UNREADABLE => "is not a number".into(),
+                UNREADABLE if quantity(cell).is_some() => "has a unit, where a bare number is expected".into(),
+UNREADABLE => "is not a number".into(),
                 readings if readings[*decimal as usize].is_some() => "is not finite".into(),
                 _ => format!("does not fit the decimal {} of the other numbers", ["point", "comma"][*decimal as usize]),
             },
