@@ -77,7 +77,11 @@ impl Evaluate {
             {
                 Some(class) => ids[class] = 0,
                 None => {
-                    return refuse(format!("no row has the label {}; give --normal one of {}", quoted(label), labels()));
+                    return refuse(format!(
+                        "no row has the label {}; give --normal one of {}",
+                        quoted(label),
+                        labels()
+                    ));
                 }
             }
         }

@@ -8,7 +8,7 @@ use crate::report::Report;
 
 /// List the kernels and feature maps, with their parameters
 #[derive(Debug, Args)]
-#[command(after_help = "Kernels combine, as in:\n  --kernel '0.5 * rbf(gamma=2) + polynomial(degree=2)'")]
+#[command(after_help = "Example of a combination:\n  --kernel '0.5 * rbf(gamma=2) + polynomial(degree=2)'")]
 pub struct Kernels {}
 
 impl Kernels {

@@ -90,7 +90,10 @@ impl FileOptions {
     /// A table in which the caller will look for the columns `expected`.
     pub fn table(&self, source: Source, expected: Vec<String>, expects_no_header: bool) -> Result<CsvFile> {
         let header = (self.header || self.no_header).then_some(self.header);
-        Ok(CsvFile::open(source, &csv::Options { separator: self.separator, header, skip: self.skip, expected, expects_no_header })?)
+        Ok(CsvFile::open(
+            source,
+            &csv::Options { separator: self.separator, header, skip: self.skip, expected, expects_no_header },
+        )?)
     }
 
     /// The conventions that were given, and no column with a role yet.

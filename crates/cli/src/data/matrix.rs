@@ -35,14 +35,14 @@ impl Bare {
     }
 
     /// The kernel values of a LIBSVM file against the training rows with these serial numbers.
-pub fn precomputed(source: &Source, file: LibsvmData, serials: &[u32], context: &Context) -> Result<Self> {
-let values = file.kernel_values(serials, &context.compute).map_err(|error| error.in_file(source.name()))?;
-let mut rows = Self { data: OwnedData::F64(values), ..Self::libsvm(source, file) };
-rows.origin.features = serials.iter().map(u32::to_string).collect();
-Ok(rows)
-}
+    pub fn precomputed(source: &Source, file: LibsvmData, serials: &[u32], context: &Context) -> Result<Self> {
+        let values = file.kernel_values(serials, &context.compute).map_err(|error| error.in_file(source.name()))?;
+        let mut rows = Self { data: OwnedData::F64(values), ..Self::libsvm(source, file) };
+        rows.origin.features = serials.iter().map(u32::to_string).collect();
+        Ok(rows)
+    }
 
-/// An array whose targets are its columns `targets`, or are in the file `--labels`.
+    /// An array whose targets are its columns `targets`, or are in the file `--labels`.
     pub fn npy(source: &Source, targets: &[String], options: &FileOptions, context: &Context) -> Result<Self> {
         let array = npy::read(source, &context.compute)?;
         let mut origin = Origin { file: source.name().into(), base: 1, ..Origin::default() };

@@ -87,7 +87,7 @@ impl ModelAndData {
                 let Encoded { dataset, lines, .. } = file.encode(&encoder, &survey, &mut tally, &context.compute)?;
                 console::notes(encoder.notes(&tally));
                 let data = chosen_columns(&model.input, dataset.data)?;
-(OwnedDataset { data, ..dataset }, Origin::of_table(file.name(), lines, features))
+                (OwnedDataset { data, ..dataset }, Origin::of_table(file.name(), lines, features))
             }
             Rows::Matrix(rows) => rows.into_dataset(task)?,
         };
@@ -118,9 +118,9 @@ impl ModelAndData {
                 ));
             }
             Format::Npy => {
-let rows = Bare::npy(&source, &self.target, &self.file, context)?;
-Rows::Matrix(Bare { data: chosen_columns(&model.input, rows.data)?, ..rows })
-}
+                let rows = Bare::npy(&source, &self.target, &self.file, context)?;
+                Rows::Matrix(Bare { data: chosen_columns(&model.input, rows.data)?, ..rows })
+            }
             Format::Libsvm => Rows::Matrix(self.libsvm(&mut model, &source, context)?),
         };
         Ok(Queries { file: model, rows })
@@ -180,7 +180,11 @@ Rows::Matrix(Bare { data: chosen_columns(&model.input, rows.data)?, ..rows })
         let width = model.model.shape().width()?;
         if model.model.basis().is_some_and(|basis| basis.kernel().is_none()) {
             let file = libsvm::read(source, Some(0), &context.compute)?;
-            let serials = if let Input::Serials(serials) = &model.input { serials.clone() } else { (1..=width.min(file.rows.width()) as u32).collect() };
+            let serials = if let Input::Serials(serials) = &model.input {
+                serials.clone()
+            } else {
+                (1..=width.min(file.rows.width()) as u32).collect()
+            };
             return Bare::precomputed(source, file, &serials, context);
         }
         let trained = if let Input::Libsvm { base } = model.input { base } else { 1 };
@@ -191,9 +195,9 @@ Rows::Matrix(Bare { data: chosen_columns(&model.input, rows.data)?, ..rows })
         }
         model.widen(file.rows.width()).map_err(|error| error.in_file(source.name()))?;
         if file.rows.width() > width {
-console::notes([format!("indices from {} up were always zero in training", width + file.base as usize)]);
-}
-Ok(Bare::libsvm(source, file))
+            console::notes([format!("indices from {} up were always zero in training", width + file.base as usize)]);
+        }
+        Ok(Bare::libsvm(source, file))
     }
 }
 
@@ -222,7 +226,6 @@ impl Queries {
         destination.write(|out| {
             let (mut csv, mut has_header) = (Writer::new(out), false);
             let mut write = |data: OwnedData, origin: &Origin, blanks: &mut dyn Iterator<Item = bool>| {
-                
                 let answers = if data.view().is_empty() { Ok(Answers::default()) } else { answer(data.view()) };
                 let answers = answers.map_err(|error| origin.explain(error, data.view()))?;
                 // Only now, so that a file that is refused gives no output at all.
@@ -247,7 +250,11 @@ impl Queries {
                         let table = table?;
                         let encoded = encoder.encode(&table, &mut tally).in_file(file.name())?;
                         origin.lines = encoded.lines;
-                        write(chosen_columns(&self.file.input, encoded.dataset.data)?, &origin, &mut (0..table.len()).map(|row| table.is_blank(row)))?;
+                        write(
+                            chosen_columns(&self.file.input, encoded.dataset.data)?,
+                            &origin,
+                            &mut (0..table.len()).map(|row| table.is_blank(row)),
+                        )?;
                     }
                     if !has_header {
                         return refuse(format!("{}: there are no data rows; give at least one", file.name()));

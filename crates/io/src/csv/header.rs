@@ -49,7 +49,9 @@ impl<'a> Judge<'a> {
         }
         let is_likely = if self.numeric.is_empty() {
             // With nothing but words to go by, a name is what does not recur in its column.
-            let recurs = |&column: &usize| self.sample.rows.iter().filter(|other| other.cell(column) == row.cell(column)).count() > 1;
+            let recurs = |&column: &usize| {
+                self.sample.rows.iter().filter(|other| other.cell(column) == row.cell(column)).count() > 1
+            };
             !self.options.expects_no_header && !self.used.iter().any(recurs)
         } else {
             // As in `id,2019,2020,2021`.
@@ -74,14 +76,19 @@ impl<'a> Judge<'a> {
         }
         // The first full row is data, so the table may start above it with rows that have gaps.
         let is_data = |row: &Row| {
-            row.cells.len() == *width && (self.values(row) > 0 || self.numeric.is_empty()) && self.role(row) == Role::Data
+            row.cells.len() == *width
+                && (self.values(row) > 0 || self.numeric.is_empty())
+                && self.role(row) == Role::Data
         };
         let first = rows[..full].iter().rposition(|row| !is_data(row)).map_or(0, |above| above + 1);
-        let is_mostly_filled = |row: &Row| 2 * row.cells.iter().filter(|cell| !cell.is_empty()).count() > self.used.len();
+        let is_mostly_filled =
+            |row: &Row| 2 * row.cells.iter().filter(|cell| !cell.is_empty()).count() > self.used.len();
         match first.checked_sub(1).map(|above| (above, self.role(&rows[above]))) {
             Some((above, role)) if role != Role::Data && is_mostly_filled(&rows[above]) => (above, role),
             // A row with nothing but a label may as well be data, and costs less to keep than to lose.
-            _ => (rows[..first].iter().rposition(|row| !self.recurs_below(row)).map_or(0, |above| above + 1), Role::Data),
+            _ => {
+                (rows[..first].iter().rposition(|row| !self.recurs_below(row)).map_or(0, |above| above + 1), Role::Data)
+            }
         }
     }
 
@@ -93,4 +100,3 @@ impl<'a> Judge<'a> {
         row.cells.len() == self.sample.width && row.cells.iter().enumerate().all(recurs)
     }
 }
-

@@ -52,9 +52,9 @@ impl Layout {
             ));
         }
         if role == Role::LikelyHeader {
- notes.push(format!("line {} is taken for the header; --no-header reads it as data", row.line));
- }
- let (header, skip, least_cells) = if role != Role::Data {
+            notes.push(format!("line {} is taken for the header; --no-header reads it as data", row.line));
+        }
+        let (header, skip, least_cells) = if role != Role::Data {
             // R's write.table has no cell above its row names.
             let below = &sample.rows[start + 1..];
             let has_row_names = !below.is_empty()

@@ -134,7 +134,7 @@ impl Tables<'_> {
             let is_blank = || records.cells().all(|cell| cell.trim().is_empty());
             if records.len() != width {
                 // Stray spaces, or the fence that ends a table copied from Markdown.
-if records.len() <= 1 && records.cells().all(|cell| matches!(cell.trim(), "" | "```")) {
+                if records.len() <= 1 && records.cells().all(|cell| matches!(cell.trim(), "" | "```")) {
                     continue;
                 }
                 let has_excess = records.cells().skip(width).any(|cell| !cell.trim().is_empty());

@@ -100,4 +100,3 @@ impl Sample {
             && (self.width > 4 || self.width > 2 && self.rows[1..].iter().all(has_fractions))
     }
 }
-

@@ -108,7 +108,13 @@ fn row_ids_are_named_and_left_out_unless_kept() {
     assert!(read.notes.contains("left out `n`, `CustomerID`, `name`: it looks like a row id"), "{}", read.notes);
 
     let list = |name: &str| vec![name.to_string()];
-    let roles = Roles { keep: list("n"), numeric: list("customerid"), categorical: list("x"), ignore: list("year,name"), ..Roles::default() };
+    let roles = Roles {
+        keep: list("n"),
+        numeric: list("customerid"),
+        categorical: list("x"),
+        ignore: list("year,name"),
+        ..Roles::default()
+    };
     let features = Read::new(&text, &roles, Task::Embedding).unwrap().encoding.feature_names();
     assert_eq!(features, ["n", "CustomerID", "x=0", "x=1", "x=2", "x=3"]);
 

@@ -38,7 +38,9 @@ fn folder() -> PathBuf {
 fn answer(file: &ModelFile, query: &Query) -> (Vec<f64>, Option<String>) {
     let (model, context) = (&file.model, Context::default());
     let row = match query {
-        Query::Record(cells) => file.encoding().unwrap().encode_record(cells.iter().map(|cell| (&*cell.0, &*cell.1))).unwrap(),
+        Query::Record(cells) => {
+            file.encoding().unwrap().encode_record(cells.iter().map(|cell| (&*cell.0, &*cell.1))).unwrap()
+        }
         Query::Row(values) => OwnedData::F64(Matrix::new(1, values.len(), values.clone()).unwrap()),
     };
     let scores = model.scores(row.view(), &context).unwrap();
@@ -99,7 +101,10 @@ fn golden_files_score_as_they_did() {
     for name in registered.chain(["input-text", "input-sparse", "input-precomputed"]) {
         let path = folder().join(format!("{name}.model"));
         if !path.exists() {
-            assert!(std::env::var_os("MERCER_WRITE_GOLDEN").is_some(), "`{name}` has no golden file; set MERCER_WRITE_GOLDEN=1");
+            assert!(
+                std::env::var_os("MERCER_WRITE_GOLDEN").is_some(),
+                "`{name}` has no golden file; set MERCER_WRITE_GOLDEN=1"
+            );
             let (file, queries) = fit(name);
             let (numbers, labels) = queries.iter().map(|query| answer(&file, query)).unzip();
             let expected = serde_json::to_string(&Expected { queries, numbers, labels }).unwrap();
@@ -115,7 +120,11 @@ fn golden_files_score_as_they_did() {
             let ((numbers, label), stored) = (answer(&file, query), &expected.numbers[place]);
             // Another CPU rounds differently.
             let agree = numbers.len() == stored.len() && numbers.iter().zip(stored).all(|(a, b)| (a - b).abs() < 1e-9);
-            assert!(agree && label == expected.labels[place], "{}: {label:?} {numbers:?}, not {stored:?}", path.display());
+            assert!(
+                agree && label == expected.labels[place],
+                "{}: {label:?} {numbers:?}, not {stored:?}",
+                path.display()
+            );
         }
     }
 }

@@ -63,7 +63,9 @@ fn a_file_of_many_blocks_keeps_its_order_and_its_line_numbers() {
     let text: String = (0..300_000).map(|row| format!("{row} {}:{row}.5\n", row % 7 + 1)).collect();
     let data = read(&text, None).unwrap();
     assert!(text.len() > 4 << 20 && data.rows.len() == 300_000);
-    assert!((0..300_000).all(|row| data.labels[row] == row as f64 && data.rows.row(row).get(row % 7) == row as f64 + 0.5));
+    assert!(
+        (0..300_000).all(|row| data.labels[row] == row as f64 && data.rows.row(row).get(row % 7) == row as f64 + 0.5)
+    );
     assert_fails(read(text + "1 x\n", None), &["line 300001,"]);
 }
 
@@ -81,7 +83,8 @@ fn written_data_read_back_exactly() {
 }
 
 /// Each pair's score is constant, and each class wins one vote.
-const TIED: &str = "svm_type c_svc\nkernel_type linear\nnr_class 3\ntotal_sv 1\nrho -1 9 -1\nlabel 7 3 5\nnr_sv 1 0 0\nSV\n0 0 1:1\n";
+const TIED: &str =
+    "svm_type c_svc\nkernel_type linear\nnr_class 3\ntotal_sv 1\nrho -1 9 -1\nlabel 7 3 5\nnr_sv 1 0 0\nSV\n0 0 1:1\n";
 
 #[test]
 fn an_imported_tie_goes_to_the_first_label() {
@@ -115,9 +118,30 @@ fn an_imported_model_exports_as_it_was() {
 
 #[test]
 fn no_bytes_cause_a_panic() {
-    const PIECES: &[&str] = &[" ", " ", " ", "\n", "\n", "\r", "1", "0", "1:1", "2:", ":", "-", ".", "e", "#", "qid:", "nan", "2147483647", "é"];
+    const PIECES: &[&str] = &[
+        " ",
+        " ",
+        " ",
+        "\n",
+        "\n",
+        "\r",
+        "1",
+        "0",
+        "1:1",
+        "2:",
+        ":",
+        "-",
+        ".",
+        "e",
+        "#",
+        "qid:",
+        "nan",
+        "2147483647",
+        "é",
+    ];
     for_all(3000, (soup(PIECES), 0..TIED.len(), 0..4usize), |(bytes, place, len)| {
-        _ = read(&bytes, None).map(|data| data.serials().and_then(|serials| data.kernel_values(&serials, &Compute::default())));
+        _ = read(&bytes, None)
+            .map(|data| data.serials().and_then(|serials| data.kernel_values(&serials, &Compute::default())));
         let end = TIED.len().min(place + len);
         for model in [TIED.into(), TIED.replace("linear", "precomputed").replace("1:1", "0:1")] {
             _ = import([&model.as_bytes()[..place], &bytes[..bytes.len().min(len)], &model.as_bytes()[end..]].concat());

@@ -83,7 +83,8 @@ fn no_body_causes_a_panic_in_loading_or_in_scoring() {
     for_all(3000, proptest::collection::vec((0..body.len(), 0..=255u8), 1..3), |changes| {
         let mut body = body.clone();
         changes.into_iter().for_each(|(place, byte)| body[place] = byte);
-        _ = ModelFile::from_bytes(&sealed(&body)).map(|file| file.model.predictions(Data::from(&ROWS), &Context::default()));
+        _ = ModelFile::from_bytes(&sealed(&body))
+            .map(|file| file.model.predictions(Data::from(&ROWS), &Context::default()));
     });
 }
 

@@ -56,7 +56,8 @@ fn what_is_no_matrix_is_refused() {
 
 #[test]
 fn no_bytes_cause_a_panic() {
-    const PIECES: &[&str] = &["0", "1", "99999", ",", " ", "-", "+", "'", "<", "f", "U", "S", "8", ".", "e", "L", ")", "\\"];
+    const PIECES: &[&str] =
+        &["0", "1", "99999", ",", " ", "-", "+", "'", "<", "f", "U", "S", "8", ".", "e", "L", ")", "\\"];
     let clean = header("<f8", false, "2, 3");
     for_all(2000, (soup(PIECES), 0..clean.len(), 0..6usize), |(bytes, place, len)| {
         _ = read(&bytes);

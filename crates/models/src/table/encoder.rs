@@ -4,8 +4,8 @@ use std::borrow::Borrow;
 use std::collections::BTreeMap;
 
 use foldhash::{HashMap, HashSet};
-use unicode_normalization::UnicodeNormalization;
 use mercer_kernels::{Matrix, OwnedData, Shape};
+use unicode_normalization::UnicodeNormalization;
 
 use super::cell::{is_missing, level_key};
 use super::reading::Reading;
@@ -155,7 +155,8 @@ impl Encoder {
                 let found = survey.columns[column].profile.levels();
                 let renamed = Levels::new(known.iter().map(String::as_str).zip(0..));
                 let spellings = found.values().map(|level| level.spellings[0]);
-                let label = |label: &str| renamed.find(label).map_or(label.nfc().collect(), |place| known[place].clone());
+                let label =
+                    |label: &str| renamed.find(label).map_or(label.nfc().collect(), |place| known[place].clone());
                 let labels: Vec<String> = spellings.clone().map(label).collect();
                 let classes = Classes::from_text(&labels);
                 if classes.names().len() > MAX_CLASSES || survey.columns[column].profile.is_full {

@@ -1,5 +1,6 @@
 //! What one column holds, counted in bounded memory.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use foldhash::HashMap;
@@ -175,7 +176,8 @@ impl Profile {
         let has_regions = self.seen.keys().any(|cell| is_region(cell));
         let is_level = |cell: &str| if cell == "NA" { has_regions } else { self.words > 0 || !is_missing(cell) };
         let mut cells: Vec<_> = self.seen.iter().filter(|entry| is_level(entry.0)).collect();
-        cells.sort_unstable_by(|a, b| b.1.cmp(a.1).then(a.0.cmp(b.0)));
+        // Between equally common spellings the plainer wins: the shorter, or the one in small letters.
+        cells.sort_unstable_by_key(|&(cell, count)| (Reverse(count), cell.len(), Reverse(cell)));
         let mut levels = BTreeMap::new();
         for (cell, count) in cells {
             let level = levels.entry(level_key(cell)).or_insert(Level { spellings: Vec::new(), count: 0 });

@@ -28,7 +28,11 @@ impl Survey {
     /// The file's decimal mark, if it was given or shows.
     pub(super) fn decimal(&self) -> Option<Decimal> {
         let numeric = self.columns.iter().map(|column| &column.profile).filter(|profile| profile.is_numeric());
-        self.roles.decimal.or(majority(sum(numeric.map(|profile| &profile.numbers))).map(|mark| DECIMALS[mark]))
+        let numbers = numeric.map(|profile| &profile.numbers);
+        let (only, ambiguous) = (sum(numbers.clone()), numbers.map(|evidence| evidence.ambiguous).sum::<usize>());
+        // A slip or two, such as `4,5` among many `1.234`, must not decide for them all.
+        let shown = majority(only).filter(|&mark| only[mark] >= 5 || 2 * only[mark] >= ambiguous);
+        self.roles.decimal.or(shown.map(|mark| DECIMALS[mark]))
     }
 
     /// A column's order of day and month; `None` if it makes no difference.
@@ -100,12 +104,12 @@ impl Reading {
     pub fn fault(&self, cell: &str) -> String {
         match self {
             _ if is_missing(cell) => "is a missing value".into(),
- Self::Number { unit, .. } if !unit.is_empty() => {
+            Self::Number { unit, .. } if !unit.is_empty() => {
                 format!("is not a number in {}, as the column is", quoted(unit))
             }
             Self::Number { decimal, .. } => match number(cell) {
                 UNREADABLE if quantity(cell).is_some() => "has a unit, where a bare number is expected".into(),
-UNREADABLE => "is not a number".into(),
+                UNREADABLE => "is not a number".into(),
                 readings if readings[*decimal as usize].is_some() => "is not finite".into(),
                 _ => format!("does not fit the decimal {} of the other numbers", ["point", "comma"][*decimal as usize]),
             },
