@@ -79,7 +79,7 @@ fn input_past_a_limit_is_refused_under_a_cap_on_memory() {
     folder.write("commas.gz", bomb(",")).write("items.gz", bomb("1 1:1\n"));
     folder.write("index.txt", "1 2147483648:1\n").write("wide.csv", "1,".repeat(200_000));
     folder.write("long.model", b"\x89MERCER\n\x01\0\0\0\0\0\0\0\0\x01\0\0");
-    let nested = format!("check penguins.csv --kernel '{}rbf{}'", "normalize(".repeat(5000), ")".repeat(5000));
+    let nested = format!("train penguins.csv -t sex --kernel '{}rbf{}'", "normalize(".repeat(5000), ")".repeat(5000));
     for (arguments, phrase) in [
         ("train commas.gz -t 1", "8 MiB"),
         ("train items.gz --memory 50MB", "memory budget"),
