@@ -39,7 +39,9 @@ impl Destination {
     /// The file at `path`, or standard output for `None` or `-`. It must be writable and must not
     /// be one of `inputs` under any name.
     pub fn new<'a>(path: Option<&Path>, inputs: impl IntoIterator<Item = &'a Path>) -> Result<Self> {
-        let Some(path) = path.filter(|&path| path != Path::new("-")) else { return Ok(Self::STANDARD) };
+        let Some(path) = path.filter(|path| !["-", "/dev/stdout"].map(Path::new).contains(path)) else {
+            return Ok(Self::STANDARD);
+        };
         // Opening a pipe to compare it would block, or end its stream.
         let handle = |path: &Path| match path == Path::new("-") {
             true => Handle::stdin().ok(),

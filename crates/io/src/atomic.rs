@@ -26,8 +26,9 @@ impl AtomicFile {
 
     fn start(path: &Path) -> io::Result<Self> {
         let old = fs::metadata(path).ok();
-        if old.as_ref().is_some_and(|old| !old.is_file()) {
-            return Ok(Self { writer: BufWriter::new(File::create(path)?), temporary: None, destination: path.into() });
+        if is_open_stream(path) || old.as_ref().is_some_and(|old| !old.is_file()) {
+            let stream = File::options().append(true).open(path)?;
+            return Ok(Self { writer: BufWriter::new(stream), temporary: None, destination: path.into() });
         }
         if old.as_ref().is_some_and(|old| old.permissions().readonly()) {
             return Err(io::Error::new(ErrorKind::PermissionDenied, "it is read-only"));
@@ -59,6 +60,12 @@ impl AtomicFile {
         };
         finish().map_err(|error| cannot_write(&destination, &error))
     }
+}
+
+/// Whether a path stands for something that the process has open, which may lead to a file that
+/// is not ours to replace or to read from its start.
+pub(crate) fn is_open_stream(path: &Path) -> bool {
+    ["/dev/stdin", "/dev/stdout", "/dev/stderr", "/dev/fd", "/proc"].iter().any(|start| path.starts_with(start))
 }
 
 fn cannot_write(path: &Path, error: &io::Error) -> Error {

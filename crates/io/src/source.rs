@@ -9,6 +9,7 @@ use encoding_rs::Encoding;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::bufread::MultiGzDecoder;
 
+use crate::atomic::is_open_stream;
 use crate::{Error, Result, libsvm, model_file};
 
 /// A data file that can be read any number of times, gzipped or not.
@@ -63,8 +64,8 @@ impl Source {
         };
         let open = || {
             let mut file = File::open(path)?;
-            // On some systems /dev/stdin shares its position with every other opening of it.
-            if file.metadata()?.is_file() && !path.starts_with("/dev") {
+
+            if file.metadata()?.is_file() && !is_open_stream(path) {
                 Ok(Place::File(path.into()))
             } else {
                 hold(&mut file)

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use mercer_io::csv::CsvFile;
 use mercer_io::{Format, Input, Source, libsvm};
+use mercer_models::gram::Compute;
 use mercer_models::kernels::OwnedData;
 use mercer_models::table::{Encoded, Encoder, Encoding, Guess, Roles, Survey, Tally};
 use mercer_models::{Context, Dataset, OwnedDataset, Task};
@@ -127,7 +128,7 @@ impl DataOptions {
     /// Reads all rows, and says on standard error what was guessed, filled in or left out.
     pub fn load(&self, purpose: Purpose<'_>, context: &Context) -> Result<TrainingSet> {
         let mut set = match self.file.open(&self.path, context)? {
-            (source, Format::Csv) => self.survey(source, purpose)?.load(context)?,
+            (source, Format::Csv) => self.survey(source, purpose, Some(&context.compute))?.load(context)?,
             (source, format) => self.load_matrix(&source, format, purpose, context)?,
         };
         set.dataset.data = match set.dataset.data {
@@ -137,8 +138,9 @@ impl DataOptions {
         Ok(set)
     }
 
-    /// Makes the first pass over a table, in bounded memory, and says what was guessed.
-    pub fn survey(&self, source: Source, purpose: Purpose<'_>) -> Result<SurveyedTable> {
+    /// Makes the first pass over a table, in bounded memory, and says what was guessed. A fit that
+    /// streams gives no `budget`, since it need not hold the rows.
+    pub fn survey(&self, source: Source, purpose: Purpose<'_>, budget: Option<&Compute>) -> Result<SurveyedTable> {
         let roles = Roles {
             targets: self.target.clone(),
             keeps_unlabelled: purpose.task.is_some_and(|task| !task.is_supervised()),
@@ -153,14 +155,14 @@ impl DataOptions {
             guess: if self.precomputed { Guess::Nothing } else { purpose.guess },
             ..self.file.roles()
         };
+        let named = [&self.target[..], &self.ignore, self.text.as_slice()].concat();
+        let mut file = self.file.table(source, named, false)?;
         if self.target.is_empty() && purpose.task.is_none_or(Task::is_supervised) {
             return refuse(
                 "say what to predict with --target COLUMN, or choose a model that needs none, such as one-class",
             );
         }
-        let named = [&self.target[..], &self.ignore, self.text.as_slice()].concat();
-        let mut file = self.file.table(source, named, false)?;
-        let survey = file.survey(Survey::new(file.header().clone(), &roles).in_file(file.name())?)?;
+        let survey = file.survey_within(Survey::new(file.header().clone(), &roles).in_file(file.name())?, budget)?;
         let task = purpose.settle(|| survey.target_is_quantity());
         let mut encoding = Encoding::learn(&survey, task).in_file(file.name())?;
         let encoder = Encoder::labelled(&encoding, &survey, task, &[]).in_file(file.name())?;

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use clap::Args;
 use mercer_io::Input;
-use mercer_models::kernels::{AnyKernel, Data, Shape};
+use mercer_models::kernels::{AnyKernel, Shape};
 use mercer_models::preprocess::{Impute, Standardize};
 use mercer_models::solvers::Limits;
 use mercer_models::{ClassWeights, Context, Estimator, Pipeline, Task, Value, estimator, estimators};
@@ -139,8 +139,8 @@ impl ModelOptions {
 
     /// The estimator with every parameter that was given, after imputation and scaling.
     pub fn pipeline(&self, set: &TrainingSet) -> Result<Pipeline> {
-        let data = set.dataset.data.view();
-        let mut pipeline = Pipeline::new(self.estimator(set.task, data)?).scale_target(!self.no_scale);
+        let shape = set.dataset.data.view().shape();
+        let mut pipeline = Pipeline::new(self.estimator(set.task, shape)?).scale_target(!self.no_scale);
         let mut except = Vec::new();
         if let Input::Table(encoding) = &set.input {
             pipeline = pipeline.step(Impute {});
@@ -149,7 +149,8 @@ impl ModelOptions {
         Ok(if self.no_scale { pipeline } else { pipeline.step(Standardize { except }) })
     }
 
-    fn estimator(&self, task: Task, data: Data<'_>) -> Result<Box<dyn Estimator>> {
+    /// The estimator alone, for rows of this shape.
+    pub fn estimator(&self, task: Task, shape: Shape) -> Result<Box<dyn Estimator>> {
         let mut estimator =
             estimator(self.model.as_deref().unwrap_or(if task == Task::Regression { "svr" } else { "svc" }))?;
         if self.proba && task != Task::Classification {
@@ -173,7 +174,7 @@ impl ModelOptions {
         let calibrates = self.proba && estimator.parameter_names().iter().any(|name| name == "probability");
         // The kernel comes first, so that `--set gamma=...` reaches the one that was asked for.
         let changes = [
-            ("kernel", kernel_for(self.kernel.as_deref(), data.shape())?.map(Value::from)),
+            ("kernel", kernel_for(self.kernel.as_deref(), shape)?.map(Value::from)),
             ("class_weights", self.class_weight.clone().map(Value::from)),
             ("probability", calibrates.then_some(Value::Flag(true))),
         ];

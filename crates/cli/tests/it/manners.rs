@@ -18,6 +18,16 @@ fn an_output_that_is_an_input_is_refused_under_any_name() {
 }
 
 #[test]
+#[cfg(unix)]
+fn a_name_for_an_open_stream_adds_to_the_file_behind_it() {
+    let folder = Folder::new();
+    folder.write("x.csv", "2\n").write("log", "earlier\n");
+    let log = std::fs::File::options().append(true).open(folder.0.path().join("log")).unwrap();
+    folder.mercer("gram x.csv --kernel linear -o /dev/fd/1").stdout(log).status().unwrap();
+    assert_eq!(folder.read("log"), "earlier\n4\n");
+}
+
+#[test]
 fn labels_stay_text_in_every_output() {
     let folder = Folder::new();
     folder.write("a.csv", "\x1b[2Jx,y\n1,=1+1\n3,\x1b[31mred\n");
@@ -76,13 +86,15 @@ fn input_past_a_limit_is_refused_under_a_cap_on_memory() {
         packer.write_all(piece.repeat((1 << 20) / piece.len()).as_bytes()).unwrap();
         packer.finish().unwrap().repeat(1024)
     };
-    folder.write("commas.gz", bomb(",")).write("items.gz", bomb("1 1:1\n"));
+    folder.write("commas.gz", bomb(",")).write("items.gz", bomb("1 1:1\n")).write("rows.gz", bomb("1,2\n3,1\n"));
     folder.write("index.txt", "1 2147483648:1\n").write("wide.csv", "1,".repeat(200_000));
     folder.write("long.model", b"\x89MERCER\n\x01\0\0\0\0\0\0\0\0\x01\0\0");
     let nested = format!("train penguins.csv -t sex --kernel '{}rbf{}'", "normalize(".repeat(5000), ")".repeat(5000));
     for (arguments, phrase) in [
         ("train commas.gz -t 1", "8 MiB"),
         ("train items.gz --memory 50MB", "memory budget"),
+        ("train items.gz", "memory has run out"),
+        ("train rows.gz -t 1 --memory 10MB", "memory budget"),
         ("train index.txt", "limit of 2147483647"),
         ("train wide.csv -t 1", "limit of 100000"),
         ("inspect long.model", "cut short"),

@@ -93,9 +93,18 @@ impl CsvFile {
     }
 
     /// The first pass: adds every row to `survey`.
-    pub fn survey(&mut self, mut survey: Survey) -> Result<Survey> {
+    pub fn survey(&mut self, survey: Survey) -> Result<Survey> {
+        self.survey_within(survey, None)
+    }
+
+    /// Like [`CsvFile::survey`]. With a `budget`, it gives up as soon as the rows so far are too
+    /// many for [`CsvFile::encode`].
+    pub fn survey_within(&mut self, mut survey: Survey, budget: Option<&Compute>) -> Result<Survey> {
         let mut tables = self.tables(usize::MAX)?;
-        tables.try_for_each(|table| table.map(|table| survey.add(&table)))?;
+        for table in &mut tables {
+            survey.add(&table?);
+            budget.map(|compute| self.afford(survey.rows(), survey.least_width(), compute)).transpose()?;
+        }
         let note = tables.totals.map(|line| format!("skipped the row of totals on line {line}"));
         self.layout.notes.extend(note.filter(|note| !self.layout.notes.contains(note)));
         Ok(survey)
@@ -103,12 +112,15 @@ impl CsvFile {
 
     /// The second pass: all of the surveyed rows as features, if they fit the memory budget.
     pub fn encode(&self, encoder: &Encoder, survey: &Survey, tally: &mut Tally, compute: &Compute) -> Result<Encoded> {
-        self.source.naming(|| {
-            let (rows, width) = (survey.rows(), encoder.width());
-            let what = || format!("a table of {rows} rows and {width} features");
-            compute.afford(8.0 * rows as f64 * (width + 2) as f64, what, "use fewer rows or columns")?;
-            encoder.encode_all(self.tables(usize::MAX)?, rows, tally)
-        })
+        self.afford(survey.rows(), encoder.width(), compute)?;
+        self.source.naming(|| encoder.encode_all(self.tables(usize::MAX)?, survey.rows(), tally))
+    }
+
+    /// Beside its features, a row has a target and a line.
+    fn afford(&self, rows: usize, width: usize, compute: &Compute) -> Result<()> {
+        let what = || format!("a table of {rows} or more rows and {}", counted(width, "feature"));
+        self.source
+            .naming(|| Ok(compute.afford(8.0 * rows as f64 * (width + 2) as f64, what, "use fewer rows or columns")?))
     }
 }
 

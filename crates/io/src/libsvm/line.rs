@@ -129,6 +129,18 @@ impl Rows {
             Error::Syntax { line, column, problem } => Error::Syntax { line: lines + line, column, problem },
             error => error,
         })?;
+        // The machine may have less to give than the budget allows.
+        let (rows, values) = (next.lines.len(), next.values.len());
+        let room = [
+            self.heads.try_reserve(next.heads.len()),
+            self.lines.try_reserve(rows),
+            self.ends.try_reserve(rows),
+            self.indices.try_reserve(values),
+            self.values.try_reserve(values),
+        ];
+        if room.iter().any(Result::is_err) {
+            return Err(Error::on_line(lines + 1, "the memory has run out; use fewer rows"));
+        }
         self.heads.extend(next.heads);
         self.lines.extend(next.lines.iter().map(|line| lines + line));
         self.ends.extend(next.ends.iter().map(|end| items + end));

@@ -192,7 +192,8 @@ impl Encoder {
         tally: &mut Tally,
     ) -> Result<Encoded, E> {
         let width = self.width();
-        let mut parts = Parts { numbers: Vec::with_capacity(rows * width), ..Parts::default() };
+        let mut parts = Parts::default();
+        parts.numbers.try_reserve_exact(rows.saturating_mul(width)).map_err(|_| Error::OutOfMemory { rows, width })?;
         for table in tables {
             let table = table?;
             let table = table.borrow();

@@ -33,6 +33,9 @@ pub enum Error {
     )]
     TooManyClasses(String),
 
+    #[error("there is not enough memory for {rows} rows of {width} features; use fewer rows or columns")]
+    OutOfMemory { rows: usize, width: usize },
+
     #[error("{0}")]
     Mismatch(String),
 }

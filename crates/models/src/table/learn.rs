@@ -80,8 +80,8 @@ fn is_id_name(name: &str) -> bool {
     let lower = name.to_lowercase();
     let words: Vec<&str> =
         lower.split(|letter: char| !letter.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
-    let ends_in_id =
-        name.ends_with("Id") || name.strip_suffix("ID").is_some_and(|stem| stem.ends_with(char::is_lowercase));
+    let ends_in_id = name.ends_with("Id")
+        || name.strip_suffix("ID").is_some_and(|stem| stem.len() == 1 || stem.ends_with(char::is_lowercase));
     is_unnamed(name)
         || ends_in_id
         || matches!(words[..], [] | ["id", ..] | [.., "id" | "uuid"] | ["row", "no" | "number" | "names"])

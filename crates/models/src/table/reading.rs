@@ -38,10 +38,8 @@ impl Survey {
     /// A column's order of day and month; `None` if it makes no difference.
     pub(super) fn date_order(&self, column: usize, trained: Option<DateOrder>) -> Result<Option<DateOrder>> {
         let (own, all) = (&self.columns[column].profile.dates, self.columns.iter().map(|other| &other.profile.dates));
-        match (
-            self.roles.dates.or(convention(own, majority(sum(all))).map(|order| ORDERS[order])).or(trained),
-            &own.example,
-        ) {
+        let shown = convention(own, own.example.as_ref().and_then(|_| majority(sum(all))));
+        match (self.roles.dates.or(shown.map(|order| ORDERS[order])).or(trained), &own.example) {
             (None, Some(example)) => Err(self.ambiguous(column, example, "--dates day-first or --dates month-first")),
             (order, _) => Ok(order),
         }

@@ -127,6 +127,16 @@ impl Survey {
         self.rows
     }
 
+    /// How many features the rows so far will have at least: one for each column that is plainly
+    /// no row id, date or blank.
+    pub fn least_width(&self) -> usize {
+        let profiles =
+            self.columns.iter().filter(|column| !column.is_taken && self.text.is_none()).map(|column| &column.profile);
+        profiles
+            .filter(|profile| profile.dates.count == 0 && (profile.has_fractions || !profile.is_nearly_unique()))
+            .count()
+    }
+
     /// The names of the target columns, as the file has them.
     pub fn target_names(&self) -> Vec<String> {
         self.targets.iter().map(|&column| self.header.names[column].clone()).collect()
