@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use clap::Args;
 use mercer_io::Input;
-use mercer_models::kernels::{AnyKernel, Shape};
+use mercer_models::kernels::{AnyKernel, Matrix, Shape};
 use mercer_models::preprocess::{Impute, Standardize};
 use mercer_models::solvers::Limits;
 use mercer_models::{ClassWeights, Context, Estimator, Pipeline, Task, Value, estimator, estimators};
@@ -89,7 +89,7 @@ fn model_help(is_long: bool) -> String {
         true => format!("\n  {:<18}{}", entry.name, entry.summary),
         false => format!(" {}", entry.name),
     });
-    format!("The model [default: svc, or svr for a quantity]. One of:{}", entries.collect::<String>())
+    format!("The model [default: svc; svr for a quantity; ridge for several]. One of:{}", entries.collect::<String>())
 }
 
 fn assignment(text: &str) -> Result<(String, String), &'static str> {
@@ -139,8 +139,8 @@ impl ModelOptions {
 
     /// The estimator with every parameter that was given, after imputation and scaling.
     pub fn pipeline(&self, set: &TrainingSet) -> Result<Pipeline> {
-        let shape = set.dataset.data.view().shape();
-        let mut pipeline = Pipeline::new(self.estimator(set.task, shape)?).scale_target(!self.no_scale);
+        let (shape, targets) = (set.dataset.data.view().shape(), set.dataset.values.as_ref().map_or(0, Matrix::ncols));
+        let mut pipeline = Pipeline::new(self.estimator(targets, shape)?).scale_target(!self.no_scale);
         let mut except = Vec::new();
         if let Input::Table(encoding) = &set.input {
             pipeline = pipeline.step(Impute {});
@@ -149,11 +149,10 @@ impl ModelOptions {
         Ok(if self.no_scale { pipeline } else { pipeline.step(Standardize { except }) })
     }
 
-    /// The estimator alone, for rows of this shape.
-    pub fn estimator(&self, task: Task, shape: Shape) -> Result<Box<dyn Estimator>> {
-        let mut estimator =
-            estimator(self.model.as_deref().unwrap_or(if task == Task::Regression { "svr" } else { "svc" }))?;
-        if self.proba && task != Task::Classification {
+    /// The estimator alone, for rows of this shape with this many numeric targets.
+    pub fn estimator(&self, targets: usize, shape: Shape) -> Result<Box<dyn Estimator>> {
+        let mut estimator = estimator(self.model.as_deref().unwrap_or(["svc", "svr", "ridge"][targets.min(2)]))?;
+        if self.proba && estimator.task() != Task::Classification {
             return refuse(format!("--proba is for classifiers, and `{}` is not one; leave it out", estimator.name()));
         }
         let numbers = [

@@ -59,6 +59,25 @@ fn a_quantity_gets_a_regression_that_ignores_its_units() {
 }
 
 #[test]
+fn several_targets_deviations_coordinates_and_clusters_get_their_columns() {
+    let folder = Folder::new();
+    folder.write("a.csv", "x,up,down\n0,99,1\n1,100,0\n2,101,-1\n");
+    folder.run("train a.csv -t up,down --kernel linear --alpha 1 --no-scale -o m");
+    assert_close(&folder.numbers("predict m a.csv", "prediction_down"), &[2.0 / 3.0, 0.0, -2.0 / 3.0], 1e-9);
+
+    folder.write("far.csv", "x\n1\n50\n").run("train a.csv -t up --ignore down --model gp -o m");
+    assert!(matches!(folder.numbers("predict m far.csv --std", "std")[..], [near, far] if near < far));
+
+    folder.run("train a.csv --ignore up,down --model pca --components 1 --kernel linear --no-scale -o m");
+    let sizes: Vec<_> = folder.numbers("transform m far.csv", "component_1").into_iter().map(f64::abs).collect();
+    assert_close(&sizes, &[0.0, 49.0], 1e-9);
+    folder.fails("evaluate m a.csv", &["mercer transform"]);
+
+    folder.write("b.csv", "0\n0.1\n9\n9.1\n").run("train b.csv --model kmeans --clusters 2 -o m");
+    assert!(matches!(&folder.column("predict m b.csv", "prediction")[..], [a, b, c, d] if a == b && b != c && c == d));
+}
+
+#[test]
 fn probabilities_have_a_column_a_class_and_can_set_the_label() {
     let folder = Folder::new();
     folder.run("train penguins.csv -t sex -o plain");

@@ -37,14 +37,17 @@ impl<'a> Judge<'a> {
         self.numeric.iter().filter(|&&column| is_value(row.cell(column))).count()
     }
 
+    fn has_expected_name(&self, row: &Row) -> bool {
+        row.cells.iter().any(|cell| !cell.is_empty() && self.expected.contains(&Header::fold(cell)))
+    }
+
     fn role(&self, row: &Row) -> Role {
         if let Some(is_header) = self.options.header {
             return if is_header { Role::Header } else { Role::Data };
         }
         let is_word = |&&column: &&usize| !is_missing(row.cell(column)) && !is_value(row.cell(column));
         let words: Vec<usize> = self.numeric.iter().filter(is_word).copied().collect();
-        let is_expected = |cell: &String| !cell.is_empty() && self.expected.contains(&Header::fold(cell));
-        if row.cells.iter().any(is_expected) || words.len() >= self.values(row).max(1) {
+        if self.has_expected_name(row) || words.len() >= self.values(row).max(1) {
             return Role::Header;
         }
         let is_likely = if self.numeric.is_empty() {
@@ -70,7 +73,14 @@ impl<'a> Judge<'a> {
             let gaps = self.used.iter().filter(|&&column| column > 0 && row.cell(column - shift).is_empty()).count();
             5 * gaps < self.used.len().max(1)
         };
-        let full = if self.options.skip.is_some() { 0 } else { rows.iter().position(is_full).unwrap_or(0) };
+        let mut full = 0;
+        if self.options.skip.is_none() {
+            full = rows.iter().position(is_full).unwrap_or(0);
+            // A title may be as wide as the table; the header is then known by its names.
+            let mut above_data =
+                rows[full..].iter().take(10).take_while(|row| !is_full(row) || self.role(row) != Role::Data);
+            full += above_data.position(|row| is_full(row) && self.has_expected_name(row)).unwrap_or(0);
+        }
         if self.role(&rows[full]) != Role::Data {
             return (full, self.role(&rows[full]));
         }

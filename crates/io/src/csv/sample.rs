@@ -69,6 +69,9 @@ impl Sample {
                 best = sample;
             }
         }
+        if best.is_one_column_of_decimal_commas() {
+            return Self::read(source, b';', skip);
+        }
         if best.width > 1 {
             return Ok(best);
         }
@@ -78,6 +81,15 @@ impl Sample {
         let is_numeric = 2 * cells().filter(|cell| cell.parse::<f64>().is_ok()).count() >= cells().count();
         let is_whole = || best.rows.last().is_some_and(|row| is_value(row.cell(0)));
         Ok(if spaced.width > 1 && is_numeric && !is_whole() { spaced } else { best })
+    }
+
+    /// Whether one name stands right above rows such as `1,5`.
+    fn is_one_column_of_decimal_commas(&self) -> bool {
+        let [name, rows @ ..] = &self.rows[..] else { return false };
+        let is_number = |row: &Row| row.cells.len() <= 2 && is_value(&row.cells.join(","));
+        (self.separator, self.width, name.cells.len()) == (b',', 2, 1)
+            && rows.first().is_some_and(|first| first.line == name.line + 1)
+            && rows.iter().all(is_number)
     }
 
     /// The columns in which `holds` is true of at least half of the filled cells of the lower rows.

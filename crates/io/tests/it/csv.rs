@@ -51,6 +51,7 @@ fn every_usual_way_to_save_a_table_reads_as_the_clean_one() {
         format!("Harvest, by day\n\n{CLEAN}"),
         format!("Harvest,,,\nRows,3,,\n,,,\n{CLEAN}"),
         format!("Fruit,,When,\n{CLEAN}"),
+        format!("# Apples, pears, plums, figs\n{CLEAN}"),
         format!("```csv\n{CLEAN}```\n"),
         format!("{CLEAN}Total,,,2\n,,,\n"),
         format!("{CLEAN}7,green,2000-01-01,\n"),
@@ -91,6 +92,8 @@ fn headers_that_other_programs_write_are_found() {
         ("0,1,2\n0.5,1,2\n1.5,3,4\n", "0 1 2"),
         ("age,2019,2020\n30,5,6\n40,7,8\n", "age 2019 2020"),
         ("x\n1\n3\n", "x"),
+        ("x\n1,5\n-3,25\n", "x"),
+        ("a,,b\n1,2,3\n4,5,7\n", "a unnamed_2 b"),
     ] {
         assert_eq!(Read::features(text).unwrap().encoding.feature_names().join(" "), names, "{text}");
     }

@@ -72,6 +72,7 @@ fn one_slip_does_not_change_how_its_column_is_read() {
 fn units_are_read_only_if_they_agree() {
     assert_eq!(read_column(&["$1,200.50", "-$3", ""], Roles::default()).unwrap(), [1200.5, -3.0, GAP]);
     assert_eq!(read_column(&["39.1 mm", "40mm"], Roles::default()).unwrap(), [39.1, 40.0]);
+    assert_eq!(read_column(&["6:00", "6:00 PM"], Roles::default()).unwrap(), [6.0, 18.0]);
     assert_fails(read_column(&["5k", "7k", "900"], Roles::default()), &["line 4", "`k`"]);
     assert_fails(read_column(&["500", "700", "9k"], Roles::default()), &["line 4", "unit"]);
     assert_eq!(names(&column(&["1st", "2nd", "3rd"])), "x=1st x=2nd x=3rd one");

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use unicode_normalization::UnicodeNormalization;
 
-use super::date::date;
+use super::date::{date, time_of_day};
 
 /// A cell's value under each of two conventions, in the order of [`Decimal`] or of
 /// [`DateOrder`](super::DateOrder). Which one holds is decided from the whole file.
@@ -82,9 +82,13 @@ fn grouped(cell: &str, mark: char, group: char) -> Option<f64> {
     fast_float2::parse(groups().chain([point, fraction]).collect::<String>()).ok()
 }
 
-/// The cell as a number with a unit: `$5`, `12%`, `39.1 mm`.
+/// The cell as a number with a unit: `$5`, `12%`, `39.1 mm`, or a time of day such as `9:30`.
 pub(super) fn quantity(cell: &str) -> Option<(Readings, &str)> {
     const CURRENCIES: [char; 6] = ['$', '€', '£', '¥', '₹', '₩'];
+    if let Some((_, minutes)) = cell.split_once(':') {
+        let has_minutes = minutes.bytes().take_while(u8::is_ascii_digit).count() == 2;
+        return time_of_day(cell).filter(|_| has_minutes).map(|days| ([Some(24.0 * days); 2], "hours"));
+    }
     let (sign, unsigned) = cell.strip_prefix('-').map_or((1.0, cell), |rest| (-1.0, rest));
     let (readings, unit) = match unsigned.strip_prefix(CURRENCIES) {
         Some(rest) => {

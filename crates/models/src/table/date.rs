@@ -89,7 +89,7 @@ fn read(cell: &str) -> Option<Readings> {
 }
 
 /// `9:30`, `9:30:15.5 PM` or `21:30+02:00`, in days after midnight UTC.
-fn time_of_day(text: &str) -> Option<f64> {
+pub(super) fn time_of_day(text: &str) -> Option<f64> {
     let end = text.find(|letter: char| !letter.is_ascii_digit() && letter != ':' && letter != '.');
     let (clock, rest) = text.split_at(end.unwrap_or(text.len()));
     let mut fields = clock.splitn(3, ':');

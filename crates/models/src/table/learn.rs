@@ -60,7 +60,8 @@ impl Survey {
 
     fn is_row_id(&self, place: usize) -> bool {
         let (name, profile) = (&self.header.names[place], &self.columns[place].profile);
-        let has_id_name = is_id_name(name) && profile.filled() > 1 && profile.is_nearly_unique();
+        let has_id_name =
+            (is_id_name(name) || place == 0 && is_unnamed(name)) && profile.filled() > 1 && profile.is_nearly_unique();
         if !profile.is_numeric() {
             return has_id_name || profile.filled() >= ROWS_TO_JUDGE && profile.is_nearly_unique();
         }
@@ -82,9 +83,11 @@ fn is_id_name(name: &str) -> bool {
         lower.split(|letter: char| !letter.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
     let ends_in_id = name.ends_with("Id")
         || name.strip_suffix("ID").is_some_and(|stem| stem.len() == 1 || stem.ends_with(char::is_lowercase));
-    is_unnamed(name)
-        || ends_in_id
-        || matches!(words[..], [] | ["id", ..] | [.., "id" | "uuid"] | ["row", "no" | "number" | "names"])
+    ends_in_id
+        || matches!(
+            words[..],
+            [] | ["unnamed", "0"] | ["id", ..] | [.., "id" | "uuid"] | ["row", "no" | "number" | "names"]
+        )
         || matches!(words[..], ["index" | "idx" | "row" | "rowid" | "rownames" | "rownumber" | "no" | "key"])
 }
 
