@@ -13,7 +13,7 @@ fn folder() -> Folder {
         let [a, b, c] = point(row);
         match name {
             "many" => [7.0, 2.0, 9.0, 4.0]
-                [if row % 3 == 0 { row / 3 % 4 } else { usize::from(a > 0.0) + 2 * usize::from(b > 0.0) }],
+                [if row.is_multiple_of(3) { row / 3 % 4 } else { usize::from(a > 0.0) + 2 * usize::from(b > 0.0) }],
             "two" => (a * b + 0.3 * c + 0.01).signum(),
             _ => 10.0 + 3.0 * a - b * c,
         }

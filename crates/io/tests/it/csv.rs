@@ -159,8 +159,8 @@ fn written(write: impl FnOnce(&mut Writer<&mut Vec<u8>>)) -> String {
 #[test]
 fn formulas_are_written_as_text() {
     let cells = ["=1+1", "@SUM(A1)", "-2+3", " +A1", "-1", "+1", "-", "a,b"];
-    let line = written(|csv| cells.iter().for_each(|cell| csv.text(cell).unwrap()));
-    assert_eq!(line, "'=1+1,'@SUM(A1),'-2+3,' +A1,-1,+1,-,\"a,b");
+    let line = written(|csv| cells.iter().try_for_each(|cell| csv.text(cell)).and_then(|()| csv.end_row()).unwrap());
+    assert_eq!(line, "'=1+1,'@SUM(A1),'-2+3,' +A1,-1,+1,-,\"a,b\"\n");
 }
 
 #[test]
