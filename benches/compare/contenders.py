@@ -17,6 +17,7 @@ import sklearn.svm
 import sklearnex.svm
 from datasets import ROOT, Data
 from job import Job
+from joblib import parallel_config
 from joblib.externals.loky import get_reusable_executor
 from sklearn.model_selection import GridSearchCV, check_cv
 from sklearn.utils import all_estimators
@@ -106,7 +107,8 @@ def gram(job: Job, data: Data, library: str, outcome: Outcome, _: Connection) ->
 def search(job: Job, data: Data, library: str, outcome: Outcome, _: Connection) -> None:
     assert job.peer
     grid = GridSearchCV(job.peer(LIBRARIES[library], job.gamma), job.grid, cv=splits(job), n_jobs=-1)
-    results = outcome.time("search", lambda: grid.fit(data.x, data.y)).cv_results_
+    with parallel_config(max_nbytes=None):
+        results = outcome.time("search", lambda: grid.fit(data.x, data.y)).cv_results_
     scores = np.column_stack([results[f"split{fold}_test_score"] for fold in range(5)])
     order = [results["params"].index(dict(zip(job.grid, values, strict=True))) for values in product(*job.grid.values())]
     outcome.arrays["predicted"] = scores[order]
@@ -123,7 +125,8 @@ def work(job: Job, library: str, report: Connection) -> None:
     outcome = Outcome()
     {"fit": fit, "row": fit, "gram": gram, "search": search, "mmd": test, "hsic": test}[job.kind](job, job.data, library, outcome, report)
     report.send(outcome)
-    get_reusable_executor().shutdown(kill_workers=True)
+    if job.grid:
+        get_reusable_executor().shutdown(kill_workers=True)
 
 
 def run_python(job: Job, library: str) -> Outcome:

@@ -148,7 +148,7 @@ def model_rows() -> Iterator[Job]:
     yield gaussian_process("gp", "diamonds", 2000, 3)
     grid = {"gamma": [0.003, 0.01, 0.03, 0.1, 0.3], "C": [0.1, 1, 10, 100, 1000]}
     svc = svm("svc-search", "satellite", None, 0)
-    yield replace(svc, group="models", kind="search", grid=grid, targets={"search": 10}, check="folds", peers=BOTH[:1])
+    yield replace(svc, group="models", kind="search", grid=grid, targets={"search": 10}, check="folds", peers=BOTH[:1], settings={"ties": "first"})
     grid = {"gamma": [0.01, 0.03, 0.1], "alpha": [10 ** (1 - step / 2) for step in range(10)]}
     yield replace(ridge("ridge-search", "diamonds", 3000, None, 1, 0), kind="search", grid=grid, targets={"search": 4}, check="folds")
     for kind, baseline in [("mmd", baselines.mmd), ("hsic", baselines.hsic)]:

@@ -22,8 +22,8 @@ const FEW_COLUMNS: usize = 4;
 
 /// f(x) = Σ_j coefficients[j] k(x, centre j), for each column of coefficients.
 ///
-/// The centres fall into consecutive groups, such as classes, and each group gives its own sums.
-/// So every kernel value is computed once however many sums use it.
+/// The centres may fall into groups, such as classes, that meet [one against one](Expansion::grouped).
+/// Every kernel value is then computed once however many pairs use it.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(try_from = "Saved")]
 pub struct Expansion {
@@ -92,11 +92,18 @@ impl Expansion {
         Self::grouped(basis, coefficients, groups, scale)
     }
 
-    /// Like [`Expansion::new`], with the centres in consecutive groups of these sizes.
+    /// One sum for each pair of groups, in the order (0, 1), (0, 2), ..., (1, 2), ...
+    ///
+    /// The centres lie in consecutive groups of these sizes. Each has a column of coefficients for
+    /// each other group, in order. A single group is as in [`Expansion::new`].
     pub fn grouped(basis: Basis, coefficients: Matrix, groups: Vec<usize>, scale: f64) -> Result<Self> {
         let grouped = groups.iter().try_fold(0usize, |total, &size| total.checked_add(size));
         let outputs = groups.len().saturating_mul(coefficients.ncols());
-        if coefficients.nrows() != basis.len() || grouped != Some(basis.len()) || !(1..1 << 24).contains(&outputs) {
+        if coefficients.nrows() != basis.len()
+            || grouped != Some(basis.len())
+            || !(1..1 << 24).contains(&outputs)
+            || groups.len() > 1 && groups.len() != coefficients.ncols() + 1
+        {
             return Err(Error::Mismatch(
                 "an expansion needs one row of coefficients and one group for each centre".into(),
             ));
@@ -122,9 +129,33 @@ impl Expansion {
         &self.groups
     }
 
-    /// The number of sums: group by group, one for each column of coefficients.
+    /// The number of sums.
     pub fn outputs(&self) -> usize {
+        if self.groups.len() > 1 { self.partial_sums() / 2 } else { self.partial_sums() }
+    }
+
+    /// The number of sums before pairs are joined: one for each group and column of coefficients.
+    fn partial_sums(&self) -> usize {
         self.groups.len() * self.coefficients.ncols()
+    }
+
+    /// Joins each pair's two partial sums, in place: no sum is overwritten before it is read.
+    fn join_pairs<'s>(&self, sums: &'s mut [f64]) -> &'s [f64] {
+        let (groups, mut next) = (self.groups.len(), 0);
+        for a in 0..groups {
+            for b in a + 1..groups {
+                sums[next] = sums[a * (groups - 1) + b - 1] + sums[b * (groups - 1) + a];
+                next += 1;
+            }
+        }
+        &sums[..self.outputs()]
+    }
+
+    /// One query's sums. Collapsed weights were joined beforehand, since far from the origin the
+    /// two halves of a pair are huge and cancel.
+    fn finished<'s>(&self, sums: &'s mut [f64]) -> Result<&'s [f64]> {
+        let sums = if self.collapsed().is_some() { &sums[..self.outputs()] } else { self.join_pairs(sums) };
+        if sums.iter().fold(true, |finite, sum| finite & sum.is_finite()) { Ok(sums) } else { Err(Error::Overflow) }
     }
 
     /// Each group's first output and its centres.
@@ -151,7 +182,7 @@ impl Expansion {
         finish: &(dyn Fn(&[f64], &mut [f64]) + Sync),
     ) -> Result<Matrix> {
         self.basis.accept(queries)?;
-        let (outputs, arch) = (self.outputs(), compute.arch());
+        let (outputs, arch) = (self.partial_sums(), compute.arch());
         let plan = self.basis.plan().filter(|_| self.collapsed().is_none());
         let single = plan.is_some() && matches!(queries, Data::F32(_)) && !compute.paths.double_only;
         let reach = if single { self.prepared::<f32>().reach.as_deref() } else { None };
@@ -187,8 +218,9 @@ impl Expansion {
                             Ok::<_, Error>(())
                         })?;
                     }
-                    sums.chunks(outputs).zip(results.chunks_mut(width)).for_each(|(sums, out)| finish(sums, out));
-                    require_finite(sums)
+                    sums.chunks_mut(outputs)
+                        .zip(results.chunks_mut(width))
+                        .try_for_each(|(sums, out)| self.finished(sums).map(|sums| finish(sums, out)))
                 })
             })
         })?;
@@ -201,7 +233,7 @@ impl Expansion {
         let Scratch { rows, buffers, spare } = scratch;
         self.basis.shape().require(row.shape())?;
         self.basis.check(0, row, spare)?;
-        buffers.with(self.outputs(), |sums: &mut [f64], buffers| {
+        buffers.with(self.partial_sums(), |sums: &mut [f64], buffers| {
             sums.fill(0.0);
             match self.basis.plan().filter(|_| self.collapsed().is_none()) {
                 Some(plan) => {
@@ -211,7 +243,7 @@ impl Expansion {
                 }
                 None => self.add_directly(row, sums),
             }
-            require_finite(sums).map(|()| finish(sums))
+            self.finished(sums).map(finish)
         })
     }
 
@@ -221,7 +253,7 @@ impl Expansion {
     }
 
     fn add_tiles<T: Float>(&self, engine: Engine<'_, T>, rows: &[usize], sums: &mut [f64], buffers: &mut Buffers) {
-        let (prepared, outputs, count) = (self.prepared::<T>(), self.outputs(), self.coefficients.ncols());
+        let (prepared, outputs, count) = (self.prepared::<T>(), self.partial_sums(), self.coefficients.ncols());
         for (block, (output, weights)) in prepared.packed.blocks.iter().zip(&prepared.weights) {
             let (stride, height) = (block.stride(), rows.len());
             if count <= FEW_COLUMNS {
@@ -269,7 +301,7 @@ impl Expansion {
             (Some(Collapsed { features: None, weights }), Row::Dense(values)) => {
                 let (row, out) = (
                     MatRef::from_row_major_slice(values, 1, values.len()),
-                    MatMut::from_row_major_slice_mut(sums, 1, weights.ncols()),
+                    MatMut::from_row_major_slice_mut(&mut sums[..weights.ncols()], 1, weights.ncols()),
                 );
                 matmul(out, Accum::Add, row, weights.view(), 1.0, Par::Seq);
             }
@@ -336,10 +368,10 @@ impl Expansion {
             };
             let (height, count) = (features.as_ref().map_or(width, Vec::len), self.coefficients.ncols());
             // With very many outputs the weights would be larger than the model.
-            if height.saturating_mul(self.outputs()) > (1 << 24).max(4 * height) || centers.is_empty() {
+            if height.saturating_mul(self.partial_sums()) > (1 << 24).max(4 * height) || centers.is_empty() {
                 return None;
             }
-            let (mut weights, mut buffer) = (Matrix::zeros(height, self.outputs()), Default::default());
+            let (mut weights, mut buffer) = (Matrix::zeros(height, self.partial_sums()), Default::default());
             for (output, center) in self.spans().flat_map(|(output, span)| span.map(move |center| (output, center))) {
                 for (feature, value) in centers.row(center, &mut buffer).entries() {
                     let place = features
@@ -349,14 +381,13 @@ impl Expansion {
                     sums.zip(self.coefficients.row(center)).for_each(|(sum, weight)| *sum += value * weight);
                 }
             }
-            Some(Collapsed { features, weights })
+            let mut joined = Matrix::zeros(height, self.outputs());
+            (0..height)
+                .for_each(|place| joined.row_mut(place).copy_from_slice(self.join_pairs(weights.row_mut(place))));
+            Some(Collapsed { features, weights: joined })
         };
         self.collapsed
             .get_or_init(|| self.basis.plan().filter(|plan| plan.form.is_linear()).and_then(|_| collapse()))
             .as_ref()
     }
-}
-
-fn require_finite(sums: &[f64]) -> Result<()> {
-    if sums.iter().fold(true, |finite, sum| finite & sum.is_finite()) { Ok(()) } else { Err(Error::Overflow) }
 }

@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use faer::MatRef;
 use mercer_kernels::{AnyKernel, Data, Float, Matrix, RowBuf, Sample, Spare};
 
-use crate::engine::{Block, Buffers, Engine, PerPrecision, Plan, Rows, add_dots};
+use crate::engine::{Block, Buffers, Engine, PerPrecision, Plan, Rows, add_dots, copy_lines};
 use crate::{Basis, Compute, Error, Result, Rounding};
 
 /// `f32` entries are handed out only if they are right to this share of the largest.
@@ -161,6 +161,45 @@ impl<'a> Gram<'a> {
         let mut block = Matrix::zeros(rows.len(), columns.len());
         self.copy::<f64, f64>(rows, columns, block.values_mut(), columns.len(), false)?;
         Ok(block)
+    }
+
+    /// Writes whole `rows` of K, each into its own line, wherever those lie.
+    ///
+    /// # Panics
+    /// If there is not one line of the full length for each row.
+    pub fn write_rows(&self, rows: &[usize], lines: &mut [&mut [f64]]) -> Result<()> {
+        let n = self.len();
+        assert!(rows.len() == lines.len() && lines.iter().all(|line| line.len() == n), "one whole line a row");
+        // Each task takes one block of columns, so that each is packed once and while in cache.
+        let step = self.plan().map_or(1024, Plan::block_len);
+        let mut tasks: Vec<Vec<&mut [f64]>> = (0..n.div_ceil(step)).map(|_| Vec::with_capacity(rows.len())).collect();
+        lines
+            .iter_mut()
+            .for_each(|line| tasks.iter_mut().zip(line.chunks_mut(step)).for_each(|(task, part)| task.push(part)));
+        let (source, work) = (self.source::<f64>(), self.cost() * (n * rows.len()) as f64);
+        let written = self.compute.try_map(work, (0..).step_by(step).zip(tasks), |(first, mut parts)| {
+            match source {
+                Source::Given(matrix) => {
+                    for (part, &row) in parts.iter_mut().zip(rows) {
+                        part.iter_mut().zip(first..).for_each(|(value, column)| *value = matrix[(row, column)]);
+                    }
+                }
+                Source::Computed(engine) => {
+                    let block = Block::new(engine.plan, engine.rows, &(first..n.min(first + step)).collect::<Vec<_>>());
+                    let mut finite = true;
+                    Buffers::local(|buffers| {
+                        engine.each_tile(rows, &block, buffers, &mut |place, tile, _| {
+                            for (line, part) in tile.chunks(block.stride()).zip(&mut parts[place..]) {
+                                finite &= copy_lines(engine.arch, line, &block, part, block.len);
+                            }
+                        });
+                    });
+                    return finite.then_some(()).ok_or(Error::Overflow);
+                }
+            }
+            Ok(())
+        });
+        written.map(drop)
     }
 
     /// The kernel values of new rows against these: a row for each query.

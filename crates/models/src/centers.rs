@@ -13,7 +13,7 @@ use crate::{Context, Dataset, Head, Machine, Result};
 
 /// Which rows a model's function is built on.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(untagged, expecting = "expected a whole number of centres")]
+#[serde(untagged)]
 pub enum Centers {
     /// Every training row: the exact model.
     #[default]

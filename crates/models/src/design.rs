@@ -181,6 +181,24 @@ impl<'a> Design<'a> {
         self.rows().div_ceil(16).max(256)
     }
 
+    /// How unusual each row is, as a cheap stand-in for its leverage: the reciprocal of its mean
+    /// kernel value with some of the centres. Without centres all rows are alike.
+    pub fn rarities(&self) -> Result<Vec<f64>> {
+        let Some((kernel, centers)) = self.basis.and_then(|basis| basis.kernel().zip(basis.rows())) else {
+            return Ok(vec![1.0; self.rows()]);
+        };
+        let probes: Vec<usize> = (0..centers.len()).step_by(centers.len().div_ceil(256)).collect();
+        let expansion = Expansion::new(
+            Basis::new(kernel.clone(), centers.select(&probes))?,
+            Matrix::column(vec![1.0; probes.len()]),
+            1.0,
+        )?;
+        let densities = expansion.evaluate(self.data, self.compute)?.into_values();
+        let mean = (densities.iter().map(|density| density.abs()).sum::<f64>() / densities.len() as f64)
+            .max(f64::MIN_POSITIVE);
+        Ok(densities.iter().map(|density| 1.0 / (density.abs() / mean + 0.05)).collect())
+    }
+
     /// The weighted mean of each column, as one row.
     pub fn means(&self, weights: &[f64]) -> Result<Mat<f64>> {
         let total: f64 = weights.iter().sum();

@@ -270,6 +270,13 @@ impl dyn Estimator {
             };
         };
         let slot = &mut *found[place].1;
+        let expected = match slot {
+            Tree::Float(_) => "a number",
+            Tree::Integer(_) | Tree::Null => "a whole number",
+            Tree::Bool(_) => "true or false",
+            _ if wanted == "class_weights" => "none, balanced or a weight for each class",
+            _ => "of the kind that its documentation gives",
+        };
         *slot = match &value {
             Value::Number(number) if !slot.is_float() && number.fract() == 0.0 && *number >= 0.0 => {
                 Tree::from(*number as u64)
@@ -281,14 +288,10 @@ impl dyn Estimator {
             Value::Kernel(kernel) => kernel.validate().map_err(Error::from).and_then(|()| to_tree(kernel))?,
             Value::ClassWeights(weights) => to_tree(weights)?,
         };
-        tree.deserialized().map_err(|ciborium::value::Error::Custom(problem)| {
-            let expected = problem
-                .rsplit("expected ")
-                .next()
-                .unwrap_or_default()
-                .replace("usize", "a whole number")
-                .replace("float", "a number");
-            Error::BadParameter { name: name.into(), expected, found: value.to_string() }
+        tree.deserialized().map_err(|_| Error::BadParameter {
+            name: name.into(),
+            expected: expected.into(),
+            found: value.to_string(),
         })
     }
 

@@ -76,17 +76,20 @@ fn permuted_forms<T: Float>(
     Ok(forms)
 }
 
-/// The permutations' forms, each less `bias(number)`, with the rounding in them. `f32` tiles serve
+/// The permutations' forms, each after `finish(number, form)`, with the rounding in them. `f32` tiles serve
 /// where that is far below the statistics' own spread.
 fn statistics(
     gram: &Gram<'_>,
     vectors: MatRef<'_, f64>,
     last: usize,
     context: &Context,
-    finish: impl Fn(usize, f64) -> f64,
+    finish: impl Fn(usize, f64) -> f64 + Sync,
 ) -> Result<(Vec<f64>, f64)> {
-    let finish_all =
-        |forms: Vec<f64>| forms.into_iter().enumerate().map(|(number, form)| finish(number, form)).collect::<Vec<_>>();
+    let finish_all = |forms: Vec<f64>| {
+        context.compute.map(100.0 * (last * gram.len()) as f64, forms.into_iter().enumerate(), |(number, form)| {
+            finish(number, form)
+        })
+    };
     let (rounding, mass) = (gram.rounding(), vectors.squared_norm_l2());
     if gram.len() > 300 && rounding.within(1e-5) {
         let (statistics, noise) =

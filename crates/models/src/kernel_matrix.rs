@@ -16,6 +16,7 @@ pub(crate) struct KernelMatrix<'g> {
     linear: Option<Design<'g>>,
     allowance: Cell<usize>,
     stored: RefCell<Stored<'g>>,
+    last: Cell<Precision>,
 }
 
 enum Stored<'g> {
@@ -44,6 +45,7 @@ impl<'g> KernelMatrix<'g> {
                     linear,
                     allowance: Cell::new(resources.memory / 2),
                     stored: RefCell::new(Stored::Nothing),
+                    last: Cell::new(Precision::Double),
                 },
                 resources,
             )
@@ -60,30 +62,34 @@ impl Symmetric for KernelMatrix<'_> {
         self.gram.diagonal()
     }
 
-    fn write_columns(&self, columns: &[usize], mut out: MatMut<'_, f64>) -> Result<(), MatrixError> {
-        let all: Vec<usize> = (0..self.rows()).collect();
-        for (first, columns) in (0..).step_by(512).zip(columns.chunks(512)) {
-            out.as_mut()
-                .subcols_mut(first, columns.len())
-                .copy_from(self.gram.block(columns, &all)?.view().transpose());
-        }
-        Ok(())
+    fn write_columns(&self, columns: &[usize], out: MatMut<'_, f64>) -> Result<(), MatrixError> {
+        let lines = out.col_iter_mut().filter_map(|column| Some(column.try_as_col_major_mut()?.as_slice_mut()));
+        Ok(self.gram.write_rows(columns, &mut lines.collect::<Vec<_>>())?)
+    }
+
+    fn room_for(&self, columns: usize) -> Mat<f64> {
+        mercer_kernels::data::room_for(self.rows(), columns)
     }
 
     fn apply(&self, vectors: MatRef<'_, f64>, precision: Precision) -> Result<Mat<f64>, MatrixError> {
         if let Some(rows) = &self.linear {
             return Ok(rows.times(rows.transposed_times(vectors)?.as_ref())?.view().to_owned());
         }
-        let mut stored = self.stored.borrow_mut();
-        loop {
+        let (mut stored, before) = (self.stored.borrow_mut(), self.last.replace(precision));
+        let product = loop {
             match (&*stored, precision) {
-                (Stored::Single(operator), Precision::Single) => return Ok(operator.apply(vectors)?.view().to_owned()),
-                (Stored::Double(operator), _) => return Ok(operator.apply(vectors)?.view().to_owned()),
+                (Stored::Single(operator), Precision::Single) => break operator.apply(vectors),
+                (Stored::Double(operator), _) => break operator.apply(vectors),
+                // One check in f64 between steps in f32 is not worth their tiles.
+                (Stored::Single(_), _) if before == Precision::Single => {
+                    break Operator::<f64>::new(self.gram, 0)?.apply(vectors);
+                }
                 (Stored::Single(_), _) => *stored = Stored::Nothing,
                 (_, Precision::Single) => *stored = Stored::Single(Operator::new(self.gram, self.allowance.get())?),
                 (_, Precision::Double) => *stored = Stored::Double(Operator::new(self.gram, self.allowance.get())?),
             }
-        }
+        };
+        Ok(product?.view().to_owned())
     }
 
     fn single_noise(&self) -> Option<f64> {

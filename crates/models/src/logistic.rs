@@ -113,7 +113,11 @@ impl Fit for KernelLogistic {
                     shift_diagonal(whole.as_mut(), 1e-5 * typical * (diagonal.len() as f64).sqrt());
                     Cholesky::new(whole, resources.par).ok_or(mercer_solvers::Error::Indefinite)?;
                 }
-                job.solve(&Dual { matrix, intercept_step: f64::from(self.intercept) * typical })
+                job.solve(&Dual {
+                    matrix,
+                    trace: diagonal.iter().sum(),
+                    intercept_step: f64::from(self.intercept) * typical,
+                })
             })?;
             let offsets: Vec<f64> = functions.intercepts.row(0).iter().copied().collect();
             training.dense_machine(functions.coordinates.as_ref(), &offsets, job.head(), 1.0, report)
@@ -199,6 +203,7 @@ impl Job<'_> {
 /// Functions by their kernel coefficients.
 struct Dual<'a> {
     matrix: &'a dyn Symmetric,
+    trace: f64,
     intercept_step: f64,
 }
 
@@ -207,8 +212,8 @@ impl Space for Dual<'_> {
         self.matrix.rows()
     }
 
-    fn is_dual(&self) -> bool {
-        true
+    fn dual_trace(&self) -> Option<f64> {
+        Some(self.trace)
     }
 
     fn scores(&self, coordinates: MatRef<'_, f64>) -> Result<Mat<f64>, MatrixError> {
@@ -232,10 +237,6 @@ struct Primal<'a> {
 impl Space for Primal<'_> {
     fn dimension(&self) -> usize {
         self.design.width()
-    }
-
-    fn is_dual(&self) -> bool {
-        false
     }
 
     fn scores(&self, coordinates: MatRef<'_, f64>) -> Result<Mat<f64>, MatrixError> {

@@ -120,8 +120,7 @@ impl KernelPca {
             let coefficients = Mat::from_fn(roots.len(), factors.len() + 1, |i, j| {
                 factors.get(j).map_or(weights[i], |factor| factor * vectors[(i, j)])
             });
-            matrix.release();
-            let mut means = centred.mean_scores(coefficients.as_ref())?;
+            let mut means = centred.mean_scores(coefficients.as_ref(), pairs.precision)?;
             let trace = matrix.diagonal_entries().iter().zip(weights).map(|(own, weight)| own * weight).sum::<f64>()
                 - means.pop().unwrap_or(0.0);
             Ok((pairs, coefficients, means, trace))

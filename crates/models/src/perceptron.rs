@@ -100,36 +100,44 @@ impl Memory for Weights<'_> {
     }
 }
 
-/// Every row's score. Mistakes reach their own block of rows at once, and the rest in one product.
+/// Every row's score. A block of rows catches up on all mistakes since its last visit in one
+/// product, and then follows its own one by one.
 struct Scores<'g> {
     matrix: Submatrix<'g>,
-    places: Vec<usize>,
     scores: Vec<f64>,
+    /// The places and steps of the mistakes that some block has yet to see.
+    log: (Vec<usize>, Vec<f64>),
+    /// For each block, how many of those it has seen.
+    seen: Vec<usize>,
     block: Vec<f64>,
 }
 
+const BLOCK: usize = 128;
+
 impl Memory for Scores<'_> {
     fn visit(&mut self, first: usize, step: &mut dyn FnMut(usize, f64) -> f64) -> Result<usize> {
-        const BLOCK: usize = 256;
-        let len = self.places.len();
-        let Some((start, size)) =
-            (first..len).map(|place| (place, step(place, self.scores[place]))).find(|mistake| mistake.1 != 0.0)
-        else {
-            return Ok(len);
-        };
-        let span = &self.places[start..len.min(start + BLOCK)];
-        self.block.resize(span.len() * span.len(), 0.0);
-        self.matrix.block_f64(span, &mut self.block, span.len())?;
-        let (mut local, mut mistakes) = (self.scores[start..][..span.len()].to_vec(), (Vec::new(), Vec::new()));
-        for (offset, line) in self.block.chunks(span.len()).enumerate() {
-            let size = if offset == 0 { size } else { step(start + offset, local[offset]) };
+        if first == 0 {
+            let known = self.seen[0];
+            self.log.0.drain(..known);
+            self.log.1.drain(..known);
+            self.seen.iter_mut().for_each(|seen| *seen -= known);
+        }
+        let places: Vec<usize> = (first..self.scores.len().min(first + BLOCK)).collect();
+        let (scores, seen, logged) =
+            (&mut self.scores[first..][..places.len()], &mut self.seen[first / BLOCK], self.log.0.len());
+        self.matrix.add_product_f64(&places, &self.log.0[*seen..], &self.log.1[*seen..], scores)?;
+        for (offset, &place) in places.iter().enumerate() {
+            let size = step(place, scores[offset]);
             if size != 0.0 {
-                local.iter_mut().zip(line).for_each(|(score, value)| *score += size * value);
-                mistakes.extend([(start + offset, size)]);
+                if self.log.0.len() == logged {
+                    self.matrix.block_f64(&places, &mut self.block, BLOCK)?;
+                }
+                scores.iter_mut().zip(&self.block[offset * BLOCK..]).for_each(|(score, value)| *score += size * value);
+                self.log.extend([(place, size)]);
             }
         }
-        self.matrix.add_product_f64(&self.places, &mistakes.0, &mistakes.1, &mut self.scores)?;
-        Ok(start + span.len())
+        *seen = self.log.0.len();
+        Ok(first + places.len())
     }
 }
 
@@ -237,12 +245,8 @@ impl Lesson<'_> {
         let plan = (self.tallies(), gram.cost() * (len * len) as f64, Submatrix::useful_memory(gram, len));
         self.context.share_out("classes", plan, |column, allowance| {
             let scores = self.order.iter().map(|&row| scores.map_or(0.0, |scores| scores[(row, column)])).collect();
-            let mut memory = Scores {
-                matrix: Submatrix::new(gram, self.order.clone(), allowance),
-                places: (0..len).collect(),
-                scores,
-                block: Vec::new(),
-            };
+            let (matrix, seen) = (Submatrix::new(gram, self.order.clone(), allowance), vec![0; len.div_ceil(BLOCK)]);
+            let mut memory = Scores { matrix, scores, log: Default::default(), seen, block: vec![0.0; BLOCK * BLOCK] };
             self.train(column, earlier.get(column).cloned().unwrap_or_default(), &mut memory)
         })
     }

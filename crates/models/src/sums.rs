@@ -103,7 +103,8 @@ impl Sums {
         (0..weights.ncols()).map(|j| if has_intercept { intercept(j) } else { 0.0 }).collect()
     }
 
-    /// An estimate of the features' scatter from at most `count` evenly spaced rows.
+    /// An estimate of the features' scatter from about `count` rows, taken with chances that follow
+    /// their weight and [rarity](Design::rarities), and weighted to make up for it.
     pub fn sampled_scatter(
         design: &Design<'_>,
         origin: Vec<f64>,
@@ -111,10 +112,17 @@ impl Sums {
         count: usize,
         context: &Context,
     ) -> Result<Mat<f64>> {
-        let rows: Vec<usize> = (0..design.rows()).filter(|&row| weights[row] > 0.0).collect();
-        let sample: Vec<usize> = rows.iter().copied().step_by(rows.len().div_ceil(count)).collect();
+        let importance: Vec<f64> =
+            design.rarities()?.iter().zip(weights).map(|(rarity, weight)| rarity * weight).collect();
+        let (step, mut owed) = (importance.iter().sum::<f64>() / count as f64, 0.5);
+        let chance = |row: usize| (importance[row] / step).min(1.0);
+        let is_taken = |&row: &usize| {
+            owed = owed % 1.0 + chance(row);
+            owed >= 1.0
+        };
+        let sample: Vec<usize> = (0..design.rows()).filter(is_taken).collect();
         let mut sums = Self::new(origin, 0, context)?;
-        sums.add(design, &sample, |row| weights[row] * rows.len() as f64 / sample.len() as f64, None, context)?;
+        sums.add(design, &sample, |row| weights[row] / chance(row), None, context)?;
         Ok(sums.scatter(false).0)
     }
 }

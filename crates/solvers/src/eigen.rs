@@ -22,22 +22,30 @@ pub struct Eigenpairs {
     pub negative: Option<f64>,
     /// How the search ended. The gap is the largest residual, as a share of its eigenvalue.
     pub report: Report,
+    /// The precision of the entries that sufficed.
+    pub precision: Precision,
 }
 
 /// The `count` largest eigenpairs.
 pub fn largest(matrix: &Centred<'_>, count: usize, resources: Resources<'_>) -> Result<Eigenpairs> {
     let n = matrix.rows();
-    let (mut values, mut vectors, lowest, report) = if count.saturating_add(10).saturating_mul(8) > n {
+    let mut pairs = if count.saturating_add(10).saturating_mul(8) > n {
         resources.afford(n, 5.0)?;
         let (values, vectors) = eigenpairs(matrix.whole(0.0)?.as_ref())?;
-        (values.clone(), vectors, values[n - 1], Report::EXACT)
+        Eigenpairs {
+            negative: Some(values[n - 1]),
+            values,
+            vectors,
+            report: Report::EXACT,
+            precision: Precision::Double,
+        }
     } else {
         krylov(matrix, count, resources)?
     };
-    let floor = matrix.noise_floor(values[0].max(-lowest));
-    values.truncate(count.min(values.partition_point(|&value| value > floor)));
-    vectors.truncate(n, values.len());
-    Ok(Eigenpairs { values, vectors, negative: (lowest < -floor).then_some(lowest), report })
+    let floor = matrix.noise_floor(pairs.values[0].max(-pairs.negative.unwrap_or(0.0)));
+    pairs.values.truncate(count.min(pairs.values.partition_point(|&value| value > floor)));
+    pairs.vectors.truncate(n, pairs.values.len());
+    Ok(Eigenpairs { negative: pairs.negative.filter(|&lowest| lowest < -floor), ..pairs })
 }
 
 /// An orthonormal basis of a search space, with the matrix times it and their product.
@@ -49,17 +57,17 @@ struct Space {
 
 fn append(to: &mut Mat<f64>, columns: MatRef<'_, f64>) {
     let old = to.ncols();
-    to.resize_with(columns.nrows(), old + columns.ncols(), |i, j| columns[(i, j - old)]);
+    to.resize_with(columns.nrows(), old + columns.ncols(), |_, _| 0.0);
+    to.subcols_mut(old, columns.ncols()).copy_from(columns);
 }
 
 impl Space {
-    fn new(rows: usize, capacity: usize) -> Self {
-        let empty = || {
-            let mut matrix = Mat::with_capacity(rows, capacity);
-            matrix.resize_with(rows, 0, |_, _| 0.0);
-            matrix
-        };
-        Self { basis: empty(), images: empty(), projected: Mat::new() }
+    fn new(matrix: &Centred<'_>, capacity: usize) -> Self {
+        Self {
+            basis: matrix.matrix.room_for(capacity),
+            images: matrix.matrix.room_for(capacity),
+            projected: Mat::new(),
+        }
     }
 
     /// An orthonormal basis of what `block` adds to the space. Twice is enough for rounding.
@@ -94,13 +102,12 @@ impl Space {
     }
 }
 
-fn krylov(matrix: &Centred<'_>, count: usize, resources: Resources<'_>) -> Result<(Vec<f64>, Mat<f64>, f64, Report)> {
+fn krylov(matrix: &Centred<'_>, count: usize, resources: Resources<'_>) -> Result<Eigenpairs> {
     let (n, width, par, mut rng) = (matrix.rows(), count + 10, resources.par, resources.rng());
     let capacity = (6 * width).max(200).min(resources.memory / (64 * n)).max(3 * width);
     resources.afford(n, 6.0 * width as f64 / n as f64)?;
-    let largest_weight = matrix.roots().iter().fold(0.0, |most: f64, root| most.max(root * root));
-    let mut single_noise = matrix.matrix.single_noise().filter(|_| n > 2000).map(|noise| noise * largest_weight);
-    let mut space = Space::new(n, capacity);
+    let mut single_noise = (n > 2000).then(|| matrix.single_noise()).flatten();
+    let mut space = Space::new(matrix, capacity);
     let mut block = space.novel(Mat::from_fn(n, width, |_, _| rng.random::<f64>() - 0.5), par)?;
     let (mut iterations, mut lowest) = (0, 0.0f64);
     loop {
@@ -113,14 +120,14 @@ fn krylov(matrix: &Centred<'_>, count: usize, resources: Resources<'_>) -> Resul
         let noise = single_noise.unwrap_or(matrix.noise_floor(values[0]));
         lowest = lowest.min(values[values.len() - 1] + single_noise.unwrap_or(0.0));
         // An eigenvalue's error is the square of its residual's share, so these are both ample.
-        let tolerance = if n > 2000 { 1e-6 } else { 1e-10 };
+        let tolerance = if n > 2000 { 1e-5 } else { 1e-10 };
         let share = |j: usize| residuals.col(j).norm_l2() / values[j].max(noise / tolerance).max(f64::MIN_POSITIVE);
         let gap = (0..count).map(share).fold(0.0, f64::max);
         if single_noise.is_some_and(|noise| {
             noise > 1e-4 * values[count - 1] && (gap <= tolerance || iterations > 2) || iterations > 40
         }) {
             // The last eigenvalue is too small for single precision: start again from these vectors.
-            (single_noise, space, block) = (None, Space::new(n, capacity), vectors);
+            (single_noise, space, block) = (None, Space::new(matrix, capacity), vectors);
             continue;
         }
         // The first space is random, so small residuals there prove nothing.
@@ -129,7 +136,7 @@ fn krylov(matrix: &Centred<'_>, count: usize, resources: Resources<'_>) -> Resul
         if gap > tolerance || iterations == 1 {
             if space.basis.ncols() + wanted.len() > capacity {
                 let [kept, images] = space.combine(coordinates.subcols(0, 2 * width), par);
-                space = Space::new(n, capacity);
+                space = Space::new(matrix, capacity);
                 space.extend(kept.as_ref(), images.as_ref(), par);
             }
             block = space.novel(Mat::from_fn(n, wanted.len(), |i, j| residuals[(i, wanted[j])]), par)?;
@@ -138,6 +145,12 @@ fn krylov(matrix: &Centred<'_>, count: usize, resources: Resources<'_>) -> Resul
             }
         }
         let stop = if gap <= tolerance { Stop::Converged } else { limit.unwrap_or(Stop::Rounding) };
-        return Ok((values, vectors, lowest, Report { stop, gap, iterations }));
+        return Ok(Eigenpairs {
+            values,
+            vectors,
+            negative: Some(lowest),
+            report: Report { stop, gap, iterations },
+            precision,
+        });
     }
 }

@@ -16,8 +16,10 @@ use crate::{Error, MatrixError, Observer, Progress, Report, Result, Stop};
 pub trait Space {
     /// The number of coordinates.
     fn dimension(&self) -> usize;
-    /// Whether it is a dual space.
-    fn is_dual(&self) -> bool;
+    /// The trace of K if it is a dual space, and otherwise `None`.
+    fn dual_trace(&self) -> Option<f64> {
+        None
+    }
     /// The values of functions at the rows.
     fn scores(&self, coordinates: MatRef<'_, f64>) -> Result<Mat<f64>, MatrixError>;
     /// The gradient in the coordinates, from the gradient in the scores.
@@ -99,7 +101,7 @@ impl Solver<'_> {
     }
 
     fn pair(&self, gradient: &Mat<f64>, with: &Functions) -> f64 {
-        inner(gradient, if self.space.is_dual() { &with.scores } else { &with.coordinates })
+        inner(gradient, if self.space.dual_trace().is_some() { &with.scores } else { &with.coordinates })
     }
 
     fn slope(&self, gradient: &Gradient, along: &Functions) -> f64 {
@@ -168,7 +170,21 @@ impl Solver<'_> {
         let (mut step, mut direction) = (self.zero(), self.steer(&residual)?);
         let mut energy = self.slope(&residual, &direction);
         let (first, mut steps) = (energy, 0);
-        while energy > share * first && energy > 0.0 && steps < 1000 && proceed()? {
+        let mut steered = direction.clone();
+        loop {
+            // In a dual space the energy is rᵀ K r, so rounding in it grows with the part of r that
+            // K does not see. That part needs no solving, and is taken whole so that it vanishes.
+            let rounding = f64::EPSILON * self.space.dual_trace().unwrap_or(0.0) * residual.0.squared_norm_l2();
+            if energy < -1e9 * rounding && rounding > 0.0 {
+                return Err(Error::Indefinite);
+            }
+            if energy <= 100.0 * rounding {
+                step.add(f64::from(rounding > 0.0), &steered);
+                break;
+            }
+            if energy <= share * first || steps == 1000 || !proceed()? {
+                break;
+            }
             let image = self.hessian_times(probabilities, &direction)?;
             let curvature = self.slope(&image, &direction);
             if curvature <= 0.0 {
@@ -177,15 +193,9 @@ impl Solver<'_> {
             step.add(energy / curvature, &direction);
             add_scaled(residual.0.as_mut(), -energy / curvature, image.0.as_ref());
             add_scaled(residual.1.as_mut(), -energy / curvature, image.1.as_ref());
-            let mut next = self.steer(&residual)?;
-            let before = std::mem::replace(&mut energy, self.slope(&residual, &next));
-            // Only an indefinite matrix gives an energy this far below zero.
-            if energy
-                < -1e-6 * residual.0.norm_l2() * next.scores.norm_l2() - 1e-9 * self.problem.costs.iter().sum::<f64>()
-                && self.space.is_dual()
-            {
-                return Err(Error::Indefinite);
-            }
+            steered = self.steer(&residual)?;
+            let (before, mut next) = (energy, steered.clone());
+            energy = self.slope(&residual, &steered);
             next.add(energy / before, &direction);
             (direction, steps) = (next, steps + 1);
         }

@@ -33,8 +33,8 @@ pub fn factor(
     let (n, par, mut rng) = (matrix.rows(), resources.par, resources.rng());
     let mut unexplained = matrix.diagonal_entries();
     let least = 1e-13 * unexplained.iter().fold(0.0, |most: f64, &own| most.max(own));
-    let (mut factor, mut pivots) = (Mat::with_capacity(n, most.min(n)), Vec::new());
-    factor.resize_with(n, 0, |_, _| 0.0);
+    let (mut factor, mut pivots) = (matrix.room_for(most.min(n)), Vec::new());
+    let mut columns = matrix.room_for(most.min(96));
     loop {
         let mut remainder = 0.0;
         let shares = unexplained.iter().zip(weights).map(|(&own, weight)| if own > least { own * weight } else { 0.0 });
@@ -52,7 +52,7 @@ pub fn factor(
         drawn.sort_unstable();
         drawn.dedup();
 
-        let mut columns = Mat::zeros(n, drawn.len());
+        columns.resize_with(n, drawn.len(), |_, _| 0.0);
         matrix.write_columns(&drawn, columns.as_mut())?;
         let known = Mat::from_fn(rank, drawn.len(), |i, j| factor[(drawn[j], i)]);
         add_product(columns.as_mut(), -1.0, factor.as_ref(), known.as_ref(), par);

@@ -17,8 +17,19 @@ pub struct Solution {
     pub report: Report,
 }
 
+/// What the caller knows of a system, which helps to choose a method.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Hint {
+    /// It is probably positive semi-definite.
+    Nothing,
+    /// It may well not be.
+    Indefinite,
+    /// The same matrix with a larger penalty was solved like this.
+    Earlier(Report),
+}
+
 /// The relative residual at which conjugate gradients stop.
-const TOLERANCE: f64 = 1e-9;
+const TOLERANCE: f64 = 1e-8;
 
 /// Solves by preconditioned conjugate gradients where that is quicker or the matrix does not fit
 /// the memory, and otherwise by Cholesky. A singular or indefinite system is solved through its
@@ -27,7 +38,7 @@ pub fn solve(
     matrix: &Centred<'_>,
     targets: MatRef<'_, f64>,
     lambda: f64,
-    is_psd: bool,
+    hint: Hint,
     resources: Resources<'_>,
 ) -> Result<Solution> {
     let n = matrix.rows();
@@ -35,9 +46,15 @@ pub fn solve(
     let fits = resources.afford(n, 1.0);
     // The steps that take as long as a Cholesky factorisation.
     let steps = (n as f64).powi(3) / 6.0 / (matrix.matrix.product_cost() * (1.0 + targets.ncols() as f64 / 8.0));
-    if is_psd && lambda > 100.0 * matrix.noise_floor(0.0) && (steps > 50.0 || fits.is_err()) {
+    let is_promising = match hint {
+        Hint::Nothing | Hint::Indefinite => steps > 40.0,
+        Hint::Earlier(report) => steps > 40.0 && (1.0..0.6 * steps).contains(&(report.iterations as f64)),
+    };
+    if hint != Hint::Indefinite && lambda > 100.0 * matrix.noise_floor(0.0) && (is_promising || fits.is_err()) {
         let iterations = if fits.is_ok() { steps as u64 } else { 5000 };
-        let options = cg::Options { tolerance: TOLERANCE, iterations, precision: Precision::Double };
+        let is_single = matrix.single_noise().is_some_and(|noise| noise < 0.1 * lambda);
+        let precision = if is_single { Precision::Single } else { Precision::Double };
+        let options = cg::Options { tolerance: TOLERANCE, iterations, precision };
         let solved = Preconditioned::new(matrix, lambda, resources)
             .and_then(|system| cg::solve(&system, right.as_ref(), options, resources.observer));
         match solved {
@@ -61,12 +78,15 @@ pub fn solve(
 }
 
 fn finish(matrix: &Centred<'_>, targets: MatRef<'_, f64>, solved: Mat<f64>, report: Report) -> Result<Solution> {
+    matrix.matrix.release();
     let coefficients = matrix.weigh(matrix.project(solved).as_ref());
     let means = targets
         .col_iter()
         .map(|target| target.iter().zip(matrix.axis.iter()).map(|(y, root)| y * root * root).sum::<f64>());
-    let intercepts =
-        means.zip(matrix.mean_scores(coefficients.as_ref())?).map(|(target, score)| target - score).collect();
+    let intercepts = means
+        .zip(matrix.mean_scores(coefficients.as_ref(), Precision::Double)?)
+        .map(|(target, score)| target - score)
+        .collect();
     Ok(Solution { coefficients, intercepts, report })
 }
 

@@ -65,10 +65,18 @@ pub trait Symmetric {
     /// Stores nothing more to speed products, since the solver needs the memory.
     fn release(&self) {}
 
+    /// A matrix with as many rows as this one, no columns, and room for `columns`.
+    fn room_for(&self, columns: usize) -> Mat<f64> {
+        let mut matrix = Mat::with_capacity(self.rows(), columns);
+        matrix.resize_with(self.rows(), 0, |_, _| 0.0);
+        matrix
+    }
+
     /// The whole matrix.
     fn whole(&self) -> Result<Mat<f64>, MatrixError> {
-        let mut whole = Mat::zeros(self.rows(), self.rows());
-        self.write_columns(&(0..self.rows()).collect::<Vec<_>>(), whole.as_mut()).map(|()| whole)
+        let (n, mut whole) = (self.rows(), self.room_for(self.rows()));
+        whole.resize_with(n, n, |_, _| 0.0);
+        self.write_columns(&(0..n).collect::<Vec<_>>(), whole.as_mut()).map(|()| whole)
     }
 }
 
@@ -134,6 +142,13 @@ impl<'a> Centred<'a> {
             * (self.rows() as f64 * self.magnitude).max(largest_eigenvalue.abs() * (self.rows() as f64).sqrt())
     }
 
+    /// About the largest error in a single-precision product with a unit vector, if there is one.
+    pub(crate) fn single_noise(&self) -> Option<f64> {
+        self.matrix
+            .single_noise()
+            .map(|noise| noise * self.roots.iter().fold(0.0, |most: f64, root| most.max(root * root)))
+    }
+
     /// S times `vectors`.
     pub fn weigh(&self, vectors: MatRef<'_, f64>) -> Mat<f64> {
         Mat::from_fn(vectors.nrows(), vectors.ncols(), |i, j| self.roots[i] * vectors[(i, j)])
@@ -173,12 +188,12 @@ impl<'a> Centred<'a> {
     }
 
     /// For each column of coefficients, the weighted mean over the rows of K times it.
-    pub fn mean_scores(&self, coefficients: MatRef<'_, f64>) -> Result<Vec<f64>> {
+    pub fn mean_scores(&self, coefficients: MatRef<'_, f64>, precision: Precision) -> Result<Vec<f64>> {
         if self.axis.norm_max() == 0.0 {
             return Ok(vec![0.0; coefficients.ncols()]);
         }
         let shares = Mat::from_fn(self.rows(), 1, |i, _| self.axis[i] * self.axis[i]);
-        let means = self.matrix.apply(shares.as_ref(), Precision::Double)?;
+        let means = self.matrix.apply(shares.as_ref(), precision)?;
         Ok(product(means.transpose(), coefficients, Par::Seq).row(0).iter().copied().collect())
     }
 }

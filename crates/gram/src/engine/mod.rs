@@ -22,7 +22,7 @@ pub use rounding::Rounding;
 pub(crate) use rows::Rows;
 pub use scratch::Scratch;
 pub(crate) use scratch::{Buffers, PerPrecision};
-pub(crate) use tile::{Engine, add_dots};
+pub(crate) use tile::{Engine, add_dots, copy_lines};
 
 use mercer_kernels::Float;
 

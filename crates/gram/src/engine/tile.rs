@@ -136,7 +136,14 @@ fn by_pairs<T: Float>(rows: &[usize], block: &Block<T>, out: &mut [T], mut value
     }
 }
 
-fn copy_lines<T: Float, U: Float>(arch: Arch, tile: &[T], block: &Block<T>, out: &mut [U], stride: usize) -> bool {
+/// Copies a tile without its padding into lines of `stride` values, and returns whether all are finite.
+pub(crate) fn copy_lines<T: Float, U: Float>(
+    arch: Arch,
+    tile: &[T],
+    block: &Block<T>,
+    out: &mut [U],
+    stride: usize,
+) -> bool {
     vectorized(
         arch,
         #[inline(always)]

@@ -1,6 +1,6 @@
 use std::ops::{Index, IndexMut};
 
-use faer::{MatMut, MatRef};
+use faer::{Mat, MatMut, MatRef};
 use serde::{Deserialize, Serialize};
 
 use crate::{Error, Float, Result};
@@ -33,24 +33,41 @@ impl<T: Float> TryFrom<Unchecked<T>> for Matrix<T> {
     }
 }
 
-/// A vector of zeros. A large one asks Linux for huge pages: faulting in small pages takes
-/// longer than computing the kernel values that fill them.
-pub fn zeroed<T: Float>(len: usize) -> Vec<T> {
-    let values: Vec<T> = bytemuck::zeroed_vec(len);
+/// Asks Linux for huge pages behind a large allocation that is not yet in use: faulting in small
+/// pages takes longer than computing the kernel values that fill them.
+#[cfg_attr(not(target_os = "linux"), allow(unused_variables))]
+fn prefer_huge_pages<T>(start: *const T, len: usize) {
     #[cfg(target_os = "linux")]
     {
         const HUGE_PAGE: usize = 2 << 20;
-        let bytes: &[u8] = bytemuck::cast_slice(&values);
-        if bytes.len() >= 2 * HUGE_PAGE {
-            let pages = &bytes[bytes.as_ptr().align_offset(HUGE_PAGE)..];
+        let (bytes, skipped) = (len * size_of::<T>(), start.cast::<u8>().align_offset(HUGE_PAGE));
+        if bytes >= 2 * HUGE_PAGE && skipped < HUGE_PAGE {
             #[allow(unsafe_code)]
-            // SAFETY: the range lies inside our allocation, and this advice changes no contents.
+            // SAFETY: this advice neither reads nor changes the contents of any memory.
             unsafe {
-                libc::madvise(pages.as_ptr().cast_mut().cast(), pages.len(), libc::MADV_HUGEPAGE);
+                libc::madvise(
+                    start.cast::<u8>().wrapping_add(skipped).cast_mut().cast(),
+                    bytes - skipped,
+                    libc::MADV_HUGEPAGE,
+                );
             }
         }
     }
+}
+
+/// A vector of zeros that is quick to fill even when it is large.
+pub fn zeroed<T: Float>(len: usize) -> Vec<T> {
+    let values: Vec<T> = bytemuck::zeroed_vec(len);
+    prefer_huge_pages(values.as_ptr(), len);
     values
+}
+
+/// A faer matrix of `rows` rows and no columns, with room for `columns` that is quick to fill.
+pub fn room_for(rows: usize, columns: usize) -> Mat<f64> {
+    let mut matrix = Mat::with_capacity(rows, columns);
+    prefer_huge_pages(matrix.as_ptr(), rows * columns);
+    matrix.resize_with(rows, 0, |_, _| 0.0);
+    matrix
 }
 
 impl<T: Float> Matrix<T> {

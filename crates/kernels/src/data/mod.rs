@@ -11,7 +11,7 @@ use std::ops::Range;
 use faer::{Mat, MatRef};
 use serde::{Deserialize, Serialize};
 
-pub use matrix::{Matrix, zeroed};
+pub use matrix::{Matrix, room_for, zeroed};
 pub use row::{Row, RowBuf, Spare};
 pub use sparse::SparseMatrix;
 

@@ -138,7 +138,7 @@ struct Search<'a> {
 const REACH: f64 = 11.512925464970229;
 
 /// The gradient of the mean log-likelihood of a row at which the search stops.
-const TOLERANCE: f64 = 1e-6;
+const TOLERANCE: f64 = 1e-5;
 
 #[derive(Debug, Clone, Default)]
 struct Point {
@@ -234,7 +234,7 @@ impl Search<'_> {
         let best = error.map_or(Ok(best.unwrap_or(Point { at: start, ..Point::default() })), Err)?;
         // A line search that finds nothing lower has met the rounding in the likelihood.
         let stop =
-            stop.unwrap_or(if is_flat || gap_of(&best) < 100.0 * TOLERANCE { Stop::Converged } else { Stop::Rounding });
+            stop.unwrap_or(if is_flat || gap_of(&best) < 10.0 * TOLERANCE { Stop::Converged } else { Stop::Rounding });
         Ok((best.at.clone(), Report { stop, gap: gap_of(&best), iterations: evaluations }))
     }
 }

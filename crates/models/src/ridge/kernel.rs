@@ -1,7 +1,8 @@
 //! Kernel ridge regression, its classifier, and its leave-one-out search.
 
 use mercer_kernels::AnyKernel;
-use mercer_solvers::{Centred, ridge};
+use mercer_solvers::Centred;
+use mercer_solvers::ridge::{self, Hint};
 use serde::{Deserialize, Serialize};
 
 use super::{alphas, nystroem};
@@ -37,6 +38,10 @@ register! {
         self.centers == Centers::All
     }
 
+    fn refit_model(&self, dataset: &Dataset<'_>, earlier: &dyn Model, context: &Context) -> Result<Box<dyn Model>> {
+        Ok(Box::new(self.fit_with_head(dataset, Head::Regression, Some(earlier), context)?))
+    }
+
     fn grid(&self, _: &Dataset<'_>) -> Grid {
         alphas()
     }
@@ -46,27 +51,31 @@ impl Fit for KernelRidge {
     type Model = Machine;
 
     fn fit_in(&self, dataset: &Dataset<'_>, context: &Context) -> Result<Machine> {
-        self.fit_with_head(dataset, Head::Regression, context)
+        self.fit_with_head(dataset, Head::Regression, None, context)
     }
 }
 
 impl KernelRidge {
-    fn fit_with_head(&self, dataset: &Dataset<'_>, head: Head, context: &Context) -> Result<Machine> {
+    fn fit_with_head(
+        &self,
+        dataset: &Dataset<'_>,
+        head: Head,
+        earlier: Option<&dyn Model>,
+        context: &Context,
+    ) -> Result<Machine> {
         require_non_negative("alpha", self.alpha)?;
         if self.centers != Centers::All {
             return nystroem::fit(self, dataset, head, context);
         }
         let (targets, weights) = (dataset.values()?, dataset.all_weights());
         Training::with(&self.kernel, dataset, self.intercept, context, |training| {
-            let is_psd = training.gram.kernel().is_none_or(AnyKernel::is_psd);
+            let hint = if training.gram.kernel().is_none_or(AnyKernel::is_psd) {
+                earlier.map_or(Hint::Nothing, |earlier| Hint::Earlier(earlier.report()))
+            } else {
+                Hint::Indefinite
+            };
             let solution = KernelMatrix::with(&training.gram, context, |matrix, resources| {
-                Ok(ridge::solve(
-                    &Centred::new(matrix, &weights, self.intercept),
-                    targets,
-                    self.alpha,
-                    is_psd,
-                    resources,
-                )?)
+                Ok(ridge::solve(&Centred::new(matrix, &weights, self.intercept), targets, self.alpha, hint, resources)?)
             })?;
             training.dense_machine(
                 solution.coefficients.as_ref(),
@@ -117,6 +126,7 @@ impl Fit for RidgeClassifier {
         KernelRidge { kernel, alpha, intercept, centers }.fit_with_head(
             &signed,
             Head::Classes(grouped.names.clone()),
+            None,
             context,
         )
     }

@@ -312,9 +312,7 @@ impl Job<'_> {
         let expansion =
             Expansion::grouped(training.basis(&support)?, coefficients, kept.iter().map(Vec::len).collect(), 1.0)?;
         let shifts = training.shifts(&expansion)?;
-        let intercepts = pairs(count)
-            .zip(solved)
-            .map(|(classes, pair)| pair.intercept - super::pairwise::pair_sum(&shifts, count, classes));
+        let intercepts = solved.iter().zip(shifts).map(|(pair, shift)| pair.intercept - shift);
         let mut model = SvcModel::new(
             grouped.names.clone(),
             expansion,

@@ -29,11 +29,6 @@ pub(super) fn slot(own: usize, other: usize) -> usize {
     other - usize::from(other > own)
 }
 
-/// A pair's score without its intercept, from the expansion's sums.
-pub(super) fn pair_sum(sums: &[f64], count: usize, (a, b): (usize, usize)) -> f64 {
-    sums[a * (count - 1) + slot(a, b)] + sums[b * (count - 1) + slot(b, a)]
-}
-
 /// A support vector classifier. It has a score for each pair of classes, in the order
 /// (0, 1), (0, 2), ..., (1, 2), ..., which is positive for the second of the two.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -102,21 +97,24 @@ impl SvcModel {
     }
 
     fn finish(&self, sums: &[f64], out: &mut [f64]) {
-        let (count, mut out, mut intercepts) = (self.classes.len(), out.iter_mut(), self.intercepts.iter());
-        for a in 0..count {
-            for ((b, out), intercept) in (a + 1..count).zip(&mut out).zip(&mut intercepts) {
-                *out = pair_sum(sums, count, (a, b)) + intercept;
-            }
-        }
+        out.iter_mut()
+            .zip(sums.iter().zip(&self.intercepts))
+            .for_each(|(out, (sum, intercept))| *out = sum + intercept);
+    }
+
+    /// The place of the pair (class, class + 1).
+    fn first_pair(&self, class: usize) -> usize {
+        class * (2 * self.classes.len() - class - 1) / 2
     }
 
     /// A class's votes, and the sum of the scores in its favour.
     fn tally(&self, scores: &[f64], class: usize) -> (usize, f64) {
         let count = self.classes.len();
-        let start = |a: usize| a * (2 * count - a - 1) / 2;
         let second_wins = |score: f64| score > 0.0 || score == 0.0 && self.ties == Ties::First;
-        let as_second = (0..class).map(|a| scores[start(a) + class - a - 1]).map(|score| (second_wins(score), score));
-        let as_first = scores[start(class)..][..count - class - 1].iter().map(|&score| (!second_wins(score), -score));
+        let as_second =
+            (0..class).map(|a| scores[self.first_pair(a) + class - a - 1]).map(|score| (second_wins(score), score));
+        let as_first =
+            scores[self.first_pair(class)..][..count - class - 1].iter().map(|&score| (!second_wins(score), -score));
         as_second.chain(as_first).fold((0, 0.0), |(votes, sum), (wins, score)| (votes + usize::from(wins), sum + score))
     }
 }
@@ -171,11 +169,14 @@ impl Model for SvcModel {
 
     fn decide(&self, scores: &[f64]) -> usize {
         let (count, mut best) = (self.classes.len(), (0, (0, f64::NEG_INFINITY)));
+        // A class that beats all others, as one nearly always does, also wins a knock-out.
+        let champion = (1..count)
+            .fold(0, |held, next| if scores[self.first_pair(held) + next - held - 1] > 0.0 { next } else { held });
+        if self.tally(scores, champion).0 == count - 1 {
+            return champion;
+        }
         for class in 0..count {
             let (votes, sum) = self.tally(scores, class);
-            if votes == count - 1 {
-                return class;
-            }
             let rank = (votes, if self.ties == Ties::Score { sum } else { 0.0 });
             if rank > best.1 {
                 best = (class, rank);

@@ -1,0 +1,164 @@
+use mercer_gram::{Compute, Diagnosis, Error, Expansion, Gram, Operator, Paths, Submatrix, clip_to_psd};
+use mercer_kernels::{AnyKernel, Data, Matrix, Row, SparseMatrix, rbf};
+
+/// Numbers that look random and are the same on every run.
+fn scattered(rows: usize, columns: usize) -> Matrix {
+    Matrix::from_fn(rows, columns, |i, j| ((i * 7919 + j * 104_729 + i * i * j) % 1009) as f64 / 505.0 - 1.0)
+}
+
+fn sparse(rows: &Matrix) -> SparseMatrix {
+    let mut sparse = SparseMatrix::new(rows.ncols());
+    rows.iter_rows().for_each(|row| sparse.push(Row::Dense(row)));
+    sparse
+}
+
+fn assert_near(found: &[f64], expected: &[f64], tolerance: f64) {
+    let worst = found.iter().zip(expected).map(|(a, b)| (a - b).abs()).fold(0.0, f64::max);
+    assert!(found.len() == expected.len() && worst <= tolerance, "off by {worst}");
+}
+
+#[test]
+fn distances_do_not_cancel_far_from_the_origin() {
+    for (t, width, with_zero) in
+        [1e8, 1.7e9].into_iter().flat_map(|t| [(t, 1, false), (t, 1, true), (t, 100, false), (t, 100, true)])
+    {
+        let rows = Matrix::from_fn(2 + usize::from(with_zero), width, |i, j| {
+            if i == 2 { 0.0 } else { t + f64::from(i == 1 && j == 0) }
+        });
+        for (data, kernel) in [Data::from(&rows), Data::from(&sparse(&rows))]
+            .into_iter()
+            .flat_map(|data| [(data, "rbf(1)"), (data, "laplacian(1)")])
+        {
+            let gram = Gram::new(&kernel.parse().unwrap(), data, &Compute::default()).unwrap();
+            assert_near(
+                &[gram.matrix::<f64>().unwrap()[(0, 1)], gram.cross::<f64>(data).unwrap()[(1, 0)]],
+                &[0.367879441171; 2],
+                1e-12,
+            );
+            assert_near(
+                &[gram.matrix::<f32>().unwrap()[(0, 1)].into(), gram.cross::<f32>(data).unwrap()[(1, 0)].into()],
+                &[0.367879441171; 2],
+                1e-6,
+            );
+        }
+    }
+}
+
+#[test]
+fn sparse_rows_that_barely_overlap_among_a_billion_columns() {
+    let rows =
+        SparseMatrix::from_csr(1_000_000_000, &[0, 2, 4], &[1, 2, 2, 999_999_999], &[1.0, 2.0, 1.0, 3.0]).unwrap();
+    let value =
+        |kernel: AnyKernel| Gram::new(&kernel, &rows, &Compute::default()).unwrap().matrix::<f64>().unwrap()[(0, 1)];
+    // The variances sum to 11 / 4.
+    assert_near(&[value(rbf(0.1)), value(AnyKernel::default())], &[0.332871084, (-4.0f64).exp()], 1e-9);
+}
+
+/// 1,100 rows span several tiles, blocks and tasks of every layout.
+#[test]
+fn every_way_to_multiply_agrees_with_single_pairs() {
+    let (n, kernel) = (1100, rbf(0.3));
+    let rows =
+        Matrix::from_fn(n, 7, |i, j| if (i + j) % 3 == 0 { 0.0 } else { ((i * (j + 3)) % 41) as f64 / 20.0 - 1.0 });
+    let (form, mut spare) = (kernel.form(), Default::default());
+    let exact = Matrix::from_fn(n, n, |i, j| form.pair(rows.row(i).into(), rows.row(j).into(), &mut spare));
+    let vectors = scattered(n, 6);
+    let expected = Matrix::from((exact.view() * vectors.view()).as_ref());
+    let [first, first_expected] =
+        [&vectors, &expected].map(|matrix| matrix.iter_rows().map(|row| row[0]).collect::<Vec<_>>());
+    let (all, as_sparse) = ((0..n).collect::<Vec<_>>(), sparse(&rows));
+    for (data, gemm) in [
+        (Data::from(&rows), false),
+        (Data::from(&rows), true),
+        (Data::from(&as_sparse), false),
+        (Data::Precomputed(exact.view()), false),
+    ] {
+        let compute =
+            Compute { paths: Paths { gemm: Some(gemm), cache: Some(true), double_only: false }, ..Compute::default() };
+        let gram = Gram::new(&kernel, data, &compute).unwrap();
+        assert_near(gram.matrix::<f64>().unwrap().values(), exact.values(), 1e-12);
+        assert_near(&gram.multiply(&first).unwrap(), &first_expected, 1e-10);
+        let expansion = Expansion::new(gram.basis(&all).unwrap(), vectors.clone(), 1.0).unwrap();
+        assert_near(expansion.evaluate(data, &compute).unwrap().values(), expected.values(), 1e-10);
+
+        // With no memory, with some and with plenty.
+        let products = [0, 2 << 20, 1 << 30].map(|allowance| {
+            let mut part = Submatrix::new(&gram, all.clone(), allowance);
+            let mut sums = vec![0.0; n];
+            for (columns, weights) in all.chunks(300).zip(first.chunks(300)) {
+                part.add_product_f32(&all, columns, weights, &mut sums).unwrap();
+            }
+            assert_near(&sums, &first_expected, 1e-3);
+            let mut block = [0.0; 9];
+            part.block_f32(&[1099, 0, 700], &mut block, 3).unwrap();
+            assert_near(&block.map(f64::from), gram.block(&[1099, 0, 700], &[1099, 0, 700]).unwrap().values(), 1e-5);
+            Operator::<f64>::new(&gram, allowance).unwrap().apply(vectors.view()).unwrap()
+        });
+        assert_near(products[0].values(), expected.values(), 1e-10);
+        assert!(
+            products[0] == products[1] && products[1] == products[2],
+            "stored tiles give the bits of recomputed ones"
+        );
+        let form: f64 = first.iter().zip(&first_expected).map(|(a, b)| a * b).sum();
+        assert_near(
+            &Operator::<f64>::new(&gram, 0).unwrap().quadratic_forms(vectors.view()).unwrap()[..1],
+            &[form],
+            1e-8,
+        );
+    }
+}
+
+#[test]
+fn single_queries_move_to_double_when_the_coefficients_cancel() {
+    let (rows, queries) = ([[0.0], [1e-4]], [0.5f32, -0.25]);
+    let basis = Gram::new(&rbf(1.0), &rows, &Compute::default()).unwrap().basis(&[0, 1]).unwrap();
+    let expansion = Expansion::new(basis, Matrix::column(vec![1e6, -1e6]), 1.0).unwrap();
+    let exact = queries.map(f64::from).map(|x| 1e6 * ((-x * x).exp() - (-(x - 1e-4f64).powi(2)).exp()));
+    assert_near(
+        expansion.evaluate(Data::rows(&queries, 1).unwrap(), &Compute::default()).unwrap().values(),
+        &exact,
+        1e-8,
+    );
+}
+
+#[test]
+fn the_diagnosis_catches_the_sigmoid_and_clipping_repairs_it() {
+    let (rows, compute, sigmoid) =
+        ([[-1.0], [0.5], [2.0], [4.0]], Compute::default(), "sigmoid(1)".parse::<AnyKernel>().unwrap());
+    assert!(Diagnosis::of_kernel(&rbf(1.0), &rows, &compute).unwrap().is_valid());
+    let (diagnosis, gram) =
+        (Diagnosis::of_kernel(&sigmoid, &rows, &compute).unwrap(), Gram::new(&sigmoid, &rows, &compute).unwrap());
+    let witness = diagnosis.witness.as_ref().unwrap();
+    let form: f64 = witness.iter().zip(gram.multiply(witness).unwrap()).map(|(a, b)| a * b).sum();
+    assert!(form < -0.1 && (form - diagnosis.smallest()).abs() < 1e-12 && !diagnosis.is_valid());
+
+    let repaired = Diagnosis::of_matrix(clip_to_psd(gram.matrix::<f64>().unwrap().view()).unwrap().view()).unwrap();
+    assert!(repaired.is_valid());
+    assert_near(
+        &repaired.eigenvalues,
+        &diagnosis.eigenvalues.iter().map(|value| value.max(0.0)).collect::<Vec<_>>(),
+        1e-12,
+    );
+    assert_eq!(
+        Diagnosis::of_matrix(Matrix::new(2, 2, vec![1.0, 0.5, 0.0, 1.0]).unwrap().view()).unwrap().asymmetry,
+        0.5
+    );
+}
+
+#[test]
+fn bad_input_is_refused() {
+    let (compute, lopsided) = (Compute::default(), scattered(3, 3));
+    let message = |kernel: &str, data: Data<'_>| {
+        Gram::new(&kernel.parse().unwrap(), data, &compute)
+            .and_then(|gram| gram.matrix::<f64>())
+            .unwrap_err()
+            .to_string()
+    };
+    assert!(message("rbf", (&[[1.0], [f64::NAN]]).into()).contains("row 1, column 0 is NaN"));
+    assert!(message("spectrum", (&[[1.0]]).into()).contains("works on strings"));
+    assert!(message("polynomial(9, 1)", (&[[1e50]]).into()).contains("overflow"));
+    assert!(message("rbf", Data::Precomputed(lopsided.view())).contains("not symmetric"));
+    assert!(message("rbf", Data::Precomputed(lopsided.view().subrows(0, 2))).contains("square"));
+    let many = scattered(100_000, 1);
+    assert!(matches!(Gram::new(&rbf(1.0), &many, &compute).unwrap().matrix::<f64>(), Err(Error::OverBudget { .. })));
+}

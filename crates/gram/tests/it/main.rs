@@ -1,0 +1,4 @@
+//! Tiles against single pairs, on every path.
+
+mod conformance;
+mod engine;

@@ -1,0 +1,120 @@
+//! The iterative and matrix-free methods against the direct ones.
+
+use mercer_models::kernels::{Data, SparseMatrix, linear};
+use mercer_models::solvers::Stop;
+use mercer_models::*;
+
+use crate::{assert_near, kernel, normal, ranked, scores, wavy};
+
+#[test]
+fn ridge_is_the_same_by_cholesky_and_by_conjugate_gradients_without_the_matrix() {
+    let rows = normal(900, 4, 0);
+    let (targets, weights) = (wavy(&rows, 0), (0..900).map(|row| f64::from(row % 4)).collect::<Vec<_>>());
+    let dataset = Dataset::new(&rows, &targets).unwrap().weighted(&weights[..]).unwrap();
+    for (alpha, intercept) in [(1.0, true), (1e-3, true), (0.1, false)] {
+        let fit = |memory| {
+            KernelRidge::default()
+                .alpha(alpha)
+                .intercept(intercept)
+                .fit_in(&dataset, &Context::default().memory(memory))
+                .unwrap()
+        };
+        let (direct, iterated) = (fit(1 << 30), fit(4 << 20));
+        assert!(
+            direct.report().iterations == 0
+                && iterated.report().iterations > 0
+                && iterated.report().stop == Stop::Converged
+        );
+        assert_near(&scores(&iterated, &rows), &scores(&direct, &rows), 1e-7);
+    }
+}
+
+#[test]
+fn a_few_components_are_the_first_of_all_of_them() {
+    let rows = normal(500, 4, 1);
+    for expression in ["rbf", "sigmoid(0.3, 1)", "linear", "rbf(30)"] {
+        let fit = |components| KernelPca::new(kernel(expression)).components(components).fit(&rows).unwrap();
+        let (few, all) = (fit(Some(6)), fit(None));
+        let count = all.eigenvalues.len().min(6);
+        assert!(few.report().iterations > 0 && few.report().stop == Stop::Converged, "{expression}: {}", few.report());
+        assert_near(&few.eigenvalues, &all.eigenvalues[..count], 1e-9 * all.eigenvalues[0]);
+        let first = kernels::Matrix::from(all.transform(&rows).unwrap().view().subcols(0, count));
+        assert_near(few.transform(&rows).unwrap().values(), first.values(), 1e-6);
+    }
+}
+
+#[test]
+fn single_precision_tiles_do_not_show_in_the_eigenvalues() {
+    let (rows, mut exact) = (normal(2100, 3, 2), Context::default());
+    exact.compute.paths.double_only = true;
+    // With the smaller gamma, the later eigenvalues are lost in f32.
+    for expression in ["rbf", "rbf(0.0003)"] {
+        let fit = |context| {
+            KernelPca::new(kernel(expression))
+                .components(Some(8))
+                .fit_in(&Dataset::new(&rows, Target::None).unwrap(), context)
+                .unwrap()
+        };
+        let ratios: Vec<f64> =
+            fit(&Context::default()).eigenvalues.iter().zip(fit(&exact).eigenvalues).map(|(a, b)| a / b).collect();
+        assert_near(&ratios, &[1.0; 8], 1e-6);
+    }
+}
+
+#[test]
+fn a_million_sparse_columns() {
+    let (starts, columns): (Vec<usize>, Vec<usize>) =
+        ((0..=200).map(|row| 2 * row).collect(), (0..200).flat_map(|row| [row % 2, 999_999 - row]).collect());
+    let rows = SparseMatrix::from_csr(1_000_000, &starts, &columns, &[1.0; 400]).unwrap();
+    let targets: Vec<f64> = (0..200).map(|row| f64::from(row % 2)).collect();
+    for classifier in ["svc", "logistic", "primal-logistic", "perceptron", "primal-perceptron", "ridge-classifier"] {
+        let classes = ranked(&targets, 2);
+        let model = estimator(classifier)
+            .unwrap()
+            .fit_model(&Dataset::new(&rows, &classes).unwrap(), &Context::default())
+            .unwrap();
+        assert_eq!(
+            model.predictions(Data::from(&rows), &Context::default()).unwrap(),
+            Predictions::Classes(classes.ids().to_vec()),
+            "{classifier}"
+        );
+    }
+    let (primal, twin) = (
+        PrimalRidge::default().fit(&rows, &targets).unwrap(),
+        KernelRidge::new(linear()).fit(&rows, &targets).unwrap(),
+    );
+    assert_near(&scores(&primal, &rows), &scores(&twin, &rows), 1e-9);
+}
+
+#[test]
+fn the_gaussian_process_finds_which_column_matters_and_how_noisy_it_is() {
+    let (rows, noise) = (normal(200, 2, 3), normal(200, 1, 4));
+    let targets: Vec<f64> = (0..200).map(|row| (2.0 * rows[(row, 0)]).sin() + 0.1 * noise[(row, 0)]).collect();
+    let model =
+        GaussianProcess::new(kernel("1 * length_scales(rbf(0.5), [1, 1]) + 1 * linear")).fit(&rows, &targets).unwrap();
+    let fitted = model.basis().unwrap().kernel().unwrap().parameters();
+    let value = |name: &str| fitted.iter().find(|setting| setting.name.ends_with(name)).unwrap().value.unwrap();
+    assert!(value("scales[1]") > 20.0 * value("scales[0]") && value("scaled#2.factor") < 0.01, "{fitted:?}");
+    assert_near(&[model.noise], &[0.01], 0.003);
+
+    let (queries, context) = (Data::from(&[[0.1, 0.0], [4.5, 0.0]]), Context::default());
+    let (draws, covariance) =
+        (model.samples(queries, 20_000, &context).unwrap(), model.covariance(queries, &context).unwrap());
+    for (row, mean) in scores(&model, queries).into_iter().enumerate() {
+        let variance = draws.row(row).iter().map(|draw| (draw - mean).powi(2)).sum::<f64>() / 20_000.0;
+        assert_near(&[variance / covariance[(row, row)]], &[1.0], 0.05);
+    }
+}
+
+#[test]
+fn kernel_k_means_separates_rings_with_and_without_centres() {
+    let rows = kernels::Matrix::from_fn(300, 2, |i, j| {
+        [0.3, 3.0][i % 2] * (i as f64 * 0.77 + j as f64 * std::f64::consts::FRAC_PI_2).sin()
+    });
+    for centers in [Centers::All, 60.into()] {
+        let model = KernelKMeans::new(kernel("rbf(0.5)")).clusters(2).centers(centers).fit(&rows).unwrap();
+        assert!((0..300).all(|row| (model.labels[row] == model.labels[0]) == (row % 2 == 0)));
+        let predicted = model.predictions(Data::from(&[[0.0, 0.1], [-2.9, 0.0]]), &Context::default()).unwrap();
+        assert_eq!(predicted, Predictions::Classes(model.labels[..2].to_vec()));
+    }
+}

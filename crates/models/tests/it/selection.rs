@@ -1,0 +1,140 @@
+//! Folds and searches.
+
+use mercer_models::kernels::Matrix;
+use mercer_models::selection::{Folds, Grid, Metric, cross_validate, search};
+use mercer_models::*;
+
+use crate::{assert_near, kernel, normal, ranked, wavy};
+
+fn held_out_once(folds: &Folds, rows: usize) -> bool {
+    let mut all: Vec<usize> = folds.splits().iter().flat_map(|split| split.test.clone()).collect();
+    all.sort_unstable();
+    all == Vec::from_iter(0..rows) && folds.splits().iter().all(|split| split.train.len() + split.test.len() == rows)
+}
+
+#[test]
+fn each_scheme_keeps_its_promise() {
+    let classes: Vec<usize> = (0..100).map(|row| usize::from(row >= 90)).collect();
+    let stratified = Folds::stratified(&classes, 5, 0).unwrap();
+    assert!(
+        held_out_once(&stratified, 100)
+            && stratified.splits().iter().all(|split| split.test.iter().filter(|&&row| row >= 90).count() == 2)
+    );
+    assert!(
+        stratified == Folds::stratified(&classes, 5, 0).unwrap()
+            && stratified.splits() != Folds::stratified(&classes, 5, 1).unwrap().splits()
+    );
+
+    let groups: Vec<usize> = (0..100).map(|row| row * row % 13).collect();
+    let grouped = Folds::grouped(&groups, 3, 0).unwrap();
+    assert!(
+        held_out_once(&grouped, 100)
+            && grouped
+                .splits()
+                .iter()
+                .all(|split| split.test.iter().all(|&a| split.train.iter().all(|&b| groups[a] != groups[b])))
+    );
+
+    let times: Vec<f64> = groups.iter().map(|&group| group as f64).collect();
+    let forward = Folds::forward(&times, 4).unwrap();
+    assert_eq!(forward.splits().len(), 4);
+    assert!(
+        forward.splits().iter().all(|split| !split.test.is_empty()
+            && split.test.iter().all(|&a| split.train.iter().all(|&b| times[b] < times[a])))
+    );
+    assert!(
+        Folds::grouped(&groups, 8, 0).is_err()
+            && Folds::forward(&times, 7).is_err()
+            && Folds::shuffled(3, 4, 0).is_err()
+    );
+}
+
+/// Narrow rows are recomputed. Wide ones share a Gram matrix: for all folds when nothing is fitted
+/// before the kernel, and otherwise for each.
+#[test]
+fn a_search_scores_as_separate_fits_do() {
+    let context = Context::default();
+    for (width, is_scaled, gammas) in
+        [(3, true, Some([0.1, 1.0])), (400, false, Some([0.001, 0.003])), (400, true, None)]
+    {
+        let rows = normal(120, width, 0);
+        let (targets, folds) = (wavy(&rows, 0), Folds::shuffled(120, 3, 0).unwrap());
+        let classes = ranked(&targets, 3);
+        for (name, target, metric) in
+            [("svc", Target::from(&classes), Metric::Auc), ("svr", Target::from(&targets), Metric::Rmse)]
+        {
+            let plain = estimator(name).unwrap().with("tolerance", 1e-8).unwrap();
+            let estimator = if is_scaled { Pipeline::standardized(plain).into() } else { plain };
+            let grid = gammas
+                .map_or(Grid::default(), |gammas| Grid::default().axis("gamma", gammas))
+                .axis("C", [0.3, 3.0, 30.0]);
+            let dataset = Dataset::new(&rows, target).unwrap();
+            let found = search(&*estimator, &grid, &dataset, &folds, metric, &context).unwrap();
+            for candidate in &found.candidates {
+                let separate = cross_validate(&*candidate.estimator, &dataset, &folds, &context).unwrap();
+                let expected: Vec<f64> = separate.iter().map(|fold| fold.metric(metric).unwrap()).collect();
+                assert_near(&candidate.scores.iter().map(|score| score.unwrap()).collect::<Vec<_>>(), &expected, 1e-6);
+                let lead = found.winner().score().unwrap() - candidate.score().unwrap();
+                assert!(if metric.is_loss() { lead <= 0.0 } else { lead >= 0.0 });
+            }
+        }
+    }
+}
+
+#[test]
+fn a_held_out_row_reaches_neither_the_scaling_nor_gamma() {
+    let (rows, context) = (normal(60, 2, 1), Context::default());
+    let (targets, mut spoiled) = (wavy(&rows, 1), rows.clone());
+    spoiled[(59, 0)] = 1e6;
+    // The spoiled row is in neither side of the split, so only a leak could change the score.
+    let folds = Folds::explicit(vec![selection::Split { train: (0..40).collect(), test: (40..59).collect() }]);
+    for estimator in [Box::<dyn Estimator>::from(Svr::default()), Pipeline::standardized(Svr::default()).into()] {
+        let score = |rows: &Matrix| {
+            let dataset = Dataset::new(rows, &targets).unwrap();
+            search(&*estimator, &Grid::default().axis("C", [1.0, 2.0, 4.0]), &dataset, &folds, Metric::R2, &context)
+                .unwrap()
+                .winner()
+                .score()
+        };
+        assert_eq!(score(&spoiled), score(&rows));
+    }
+}
+
+#[test]
+fn the_default_grid_follows_the_data_and_survives_failing_candidates() {
+    let (rows, context) = (normal(100, 3, 2), Context::default());
+    let classes = Classes::of(&wavy(&rows, 2).iter().map(|&target| target > 0.9).collect::<Vec<_>>()).0;
+    let (dataset, pipeline) = (Dataset::new(&rows, &classes).unwrap(), Pipeline::standardized(NuSvc::default()));
+    let grid = Grid::suited_to(&pipeline, &dataset, &context).unwrap();
+    assert_eq!(grid.axes[0], ("rbf.gamma".into(), [0.021, 0.083, 0.33, 1.3, 5.3].map(Value::from).to_vec()));
+    let found = search(
+        &pipeline,
+        &grid,
+        &dataset,
+        &Folds::suited_to(&dataset, 3, 0).unwrap(),
+        Metric::BalancedAccuracy,
+        &context,
+    )
+    .unwrap();
+    assert!(
+        matches!(found.candidates[0].failure, Some(Error::InfeasibleNu { .. }))
+            && found.winner().score().unwrap() > 0.7
+    );
+}
+
+#[test]
+fn parameters_are_set_by_name_with_clear_refusals() {
+    let ridge: Box<dyn Estimator> = Pipeline::standardized(KernelRidge::new(kernel("rational_quadratic"))).into();
+    let changed =
+        ridge.with("alpha", 3.0).unwrap().with("kernel.alpha", 5.0).unwrap().with("length_scale", 2.0).unwrap();
+    let inner = changed.downcast::<Pipeline>().unwrap().estimator().downcast::<KernelRidge>().unwrap();
+    assert_eq!((inner.alpha, &inner.kernel), (3.0, &kernel("rational_quadratic(5, 2)")));
+    for (name, value, words) in [
+        ("gama", "1", "rational_quadratic.length_scale"),
+        ("centers", "many", "a whole number"),
+        ("alpha", "x", "a number"),
+    ] {
+        let message = ridge.with(name, value).unwrap_err().to_string();
+        assert!(message.contains(words), "{message}");
+    }
+}
