@@ -2,9 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
+import numpy as np
+import pandas as pd
 from datasets import Data, load
+from sklearn.datasets import dump_svmlight_file
+from sklearn.model_selection import check_cv
 
 
 @dataclass(frozen=True)
@@ -25,10 +30,15 @@ class Job:
     kernel: str = "rbf(gamma={gamma})"
     settings: dict[str, Any] = field(default_factory=dict)
     grid: dict[str, list[float]] = field(default_factory=dict)
+    # Builds Mercer's Python estimator, where that is not just `peer` with the other import.
+    own: Callable[[Any, float], Any] | None = None
     fixed_gamma: float | None = None
     peers: tuple[str, ...] = ("scikit-learn",)
-    # Seconds after which a peer is stopped, and counted as having taken that long.
+    # Seconds after which a peer is stopped and counted as having taken that long, unless
+    # that is less than four times our own time.
     patience: float = 600
+    # A step is run again until this many seconds have passed.
+    repeat_for: float = 1
 
     @property
     def data(self) -> Data:
@@ -37,3 +47,24 @@ class Job:
     @property
     def gamma(self) -> float:
         return self.fixed_gamma or self.data.gamma
+
+    @property
+    def is_supervised(self) -> bool:
+        return self.model not in ("one-class", "pca", "kmeans")
+
+    @property
+    def splits(self) -> list[tuple[np.ndarray, np.ndarray]]:
+        """The five folds of a search."""
+        return list(check_cv(5, self.data.y, classifier=self.model == "svc").split(self.data.x, self.data.y))
+
+    def builder(self, library: str) -> Callable[[Any, float], Any]:
+        builder = (self.own if library == "mercer" else None) or self.peer
+        assert builder, f"{self.name} has no counterpart in {library}"
+        return builder
+
+    def write_file(self, path: Path) -> None:
+        """Writes the file that a reading job reads."""
+        if self.kind == "libsvm":
+            dump_svmlight_file(self.data.x, self.data.y, str(path))
+        elif self.kind == "csv":
+            pd.DataFrame(self.data.x).add_prefix("x").assign(y=self.data.y).to_csv(path, index=False)

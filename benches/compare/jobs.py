@@ -1,5 +1,6 @@
 """Every benchmark row, with its targets: the fastest peer's time divided by ours."""
 
+import itertools
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
@@ -8,6 +9,7 @@ from typing import Any
 import baselines
 from job import Job
 from sklearn import linear_model
+from sklearn.cluster import KMeans
 from sklearn.gaussian_process import kernels as gp
 from sklearn.metrics import pairwise
 from sklearn.pipeline import make_pipeline
@@ -64,6 +66,11 @@ def gram(name: str, data: str, rows: int, kernel: str, peer: Callable[[float], A
         name, "gram", data, rows, (lambda _, gamma: peer(gamma)) if peer else None, targets, "values",
         kind="gram", kernel=kernel, peers=("scikit-learn",) if peer else (),
     )  # fmt: skip
+
+
+def read_rows() -> Iterator[Job]:
+    for kind, peer, target in [("libsvm", "scikit-learn", 8), ("csv", "pandas", 0)]:
+        yield Job(f"read-{kind}", "read", "flights", None, None, {"read": target}, "values", kind=kind, peers=(peer,))
 
 
 def gram_rows() -> Iterator[Job]:
@@ -156,4 +163,43 @@ def model_rows() -> Iterator[Job]:
         yield Job(kind, "models", "satellite", 2000, peer, {"test": 3}, "values", kind=kind, peers=("NumPy",))
 
 
-JOBS = [*svm_rows(), *model_rows(), *gram_rows(), *kernel_rows(), *sweep_rows()]
+def wide_cell(model: str, rows: int, data: str) -> Job | None:
+    """The job for one model on generated data; `None` where no peer can take the size."""
+    labelled, valued, is_large = f"{data} classes", f"{data} values", rows > 10000
+    logistic = partial(linear_model.LogisticRegression, max_iter=1000)
+    count, centres = min(rows, 1000), {"centers": 1000} if is_large else {}
+    match model:
+        case "svc" | "nu-svc" | "one-class" | "svr" | "nu-svr" if model == "svc" or not is_large:
+            own = {"svr": {"epsilon": 0.1}, "one-class": {"nu": 0.05}, "nu-svc": {"nu": 0.5}}.get(model, {})
+            job = svm("", valued if "svr" in model else labelled, None, 2, model, **own)
+            return replace(job, check="score") if is_large or model == "nu-svr" else job
+        case "ridge" if is_large:
+            return on_features("", valued, None, model, 2, count, linear_model.Ridge, **centres)
+        case "ridge":
+            return ridge("", valued, None, None, 1, 2)
+        case "pca" if not is_large:
+            return pca("", valued, None, None, 5, 2)
+        case "logistic":
+            return on_features("", labelled, None, model, 2, count, logistic, **centres)
+        case "perceptron" if not is_large:
+            return on_features("", labelled, None, model, 2, count, linear_model.Perceptron, averaged="true", epochs=10)
+        case "kmeans":
+            job = on_features("", labelled, None, model, 2, count, partial(KMeans, 8, n_init=4), **centres)
+            return replace(job, check="none")
+        case "gp" if not is_large and "dense" in data:
+            return gaussian_process("", valued, 1000, 2)
+    return None
+
+
+def wide_rows() -> Iterator[Job]:
+    """Every model at several sizes, on data that no other row uses."""
+    shapes = [(2, "dense"), (50, "dense"), (2000, "dense"), (50, "sparse"), (2000, "sparse")]
+    models = [*SVMS, "ridge", "pca", "logistic", "perceptron", "kmeans", "gp"]
+    for rows, (columns, storage), model in itertools.product((100, 5000, 100000), shapes, models):
+        if job := wide_cell(model, rows, f"generated {rows} {columns} {storage}"):
+            name = f"{model}-{rows}x{columns}-{storage}"
+            targets = dict.fromkeys(("fit", "predict f64"), 2.0)
+            yield replace(job, name=name, group="wide", targets=targets, patience=4, repeat_for=0.2)
+
+
+JOBS = [*svm_rows(), *wide_rows(), *model_rows(), *gram_rows(), *read_rows(), *kernel_rows(), *sweep_rows()]

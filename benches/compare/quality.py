@@ -16,7 +16,7 @@ Verdict = tuple[bool, str]
 def test_score(job: Job, outcome: Outcome) -> float:
     predicted, truth = outcome.arrays["predicted"], job.data.yt
     if job.model == "one-class":
-        # The share called normal: class 0 from Rust, and +1 from Python.
+        # The share called normal: class 0 from the Rust API, and otherwise +1.
         return float(np.mean(predicted == (1 if predicted.min() < 0 else 0)))
     if job.data_name == "flights-signs":
         return float(np.mean(np.sign(predicted) == truth))
@@ -93,7 +93,12 @@ def no_worse(job: Job, ours: Outcome, peer: Outcome | None) -> Verdict:
 
 
 def compared(name: str, judge: Callable[[np.ndarray, np.ndarray], Verdict]) -> Callable[[Job, Outcome, Outcome | None], Verdict]:
-    return lambda _, ours, peer: judge(ours.arrays[name].ravel(), peer.arrays[name].ravel()) if peer else (True, ours.note)
+    def check(_: Job, ours: Outcome, peer: Outcome | None) -> Verdict:
+        if peer is None or name not in ours.arrays:
+            return True, "not compared"
+        return judge(ours.arrays[name].ravel(), peer.arrays[name].ravel())
+
+    return check
 
 
 def same_eigenvalues(ours: np.ndarray, theirs: np.ndarray) -> Verdict:
@@ -124,5 +129,6 @@ CHECKS: dict[str, Callable[[Job, Outcome, Outcome | None], Verdict]] = {
     "eigenvalues": compared("eigenvalues", same_eigenvalues),
     "likelihood": compared("likelihood", as_likely),
     "folds": compared("predicted", same_folds),
+    "none": lambda _job, ours, _peer: (True, ours.note),
     "dna": splice_accuracy,
 }

@@ -5,15 +5,31 @@ import fnmatch
 import math
 import statistics
 import sys
+from collections import defaultdict
+from collections.abc import Callable
 
-from contenders import run_python, run_rust
+from contenders import run_python
 from job import Job
 from jobs import JOBS
+from native import run_program, run_rust
 from quality import CHECKS
 from timing import Outcome
 
 
-def report(job: Job, ours: Outcome, peers: dict[str, Outcome]) -> tuple[bool, dict[str, float]]:
+INTERFACES: dict[str, Callable[[Job], Outcome]] = {
+    "rust": run_rust,
+    "program": run_program,
+    "python": lambda job: run_python(job, "mercer", 3600),
+}
+
+
+def is_reachable(job: Job, interface: str) -> bool:
+    if interface == "python":
+        return job.own is not None or job.peer is not None and job.kind != "gram"
+    return interface == "rust" or job.kind == "fit" and job.peer is not None
+
+
+def report(job: Job, interface: str, ours: Outcome, peers: dict[str, Outcome]) -> tuple[bool, dict[str, float]]:
     """Prints a line for each timed step. Returns whether the quality is equal, and the ratios."""
     if "ffsvm row" in ours.seconds:
         peers = peers | {"ffsvm": Outcome({"row": ours.seconds["ffsvm row"]})}
@@ -24,14 +40,14 @@ def report(job: Job, ours: Outcome, peers: dict[str, Outcome]) -> tuple[bool, di
         if step not in ours.seconds:
             continue
         name, peer = min(peers.items(), key=lambda entry: entry[1].seconds.get(step, math.inf), default=("", Outcome()))
-        line = f"{job.name:<30} {step:<12} {ours.seconds[step]:>9.3g}"
+        line = f"{job.name:<30} {interface:<8} {step:<12} {ours.seconds[step]:>9.3g}"
         if step in peer.seconds:
             ratios[step] = peer.seconds[step] / ours.seconds[step]
             bound = ">" if peer.note == "stopped" else ""
             verdict = "" if ratios[step] >= target else "MISSED"
             line += f" {peer.seconds[step]:>9.3g} {name:<12} {bound + format(ratios[step], '.1f'):>7} {target:>6} {verdict:<6}"
         memory = f"{ours.memory:>6.0f} {peer.memory:>8.0f}" if words else ""
-        print(f"{line:<97} {memory}  {words}".rstrip(), flush=True)
+        print(f"{line:<106} {memory}  {words}".rstrip(), flush=True)
         words = ""
     return is_equal, ratios
 
@@ -41,19 +57,25 @@ def main() -> int:
     groups = list(dict.fromkeys(job.group for job in JOBS))
     parser.add_argument("rows", nargs="*", default=["svm", "gram"], help=f"names, patterns or groups: {', '.join(groups)}")
     parser.add_argument("--alone", action="store_true", help="leave the peers out")
+    parser.add_argument("--through", nargs="+", choices=INTERFACES, default=["rust"], help="our interfaces to time")
     arguments = parser.parse_args()
     chosen = [job for job in JOBS if any(row == job.group or fnmatch.fnmatch(job.name, row) for row in arguments.rows)]
     if not chosen:
         parser.error(f"no such row; choose from {', '.join(job.name for job in JOBS)}")
-    print(f"{'row':<30} {'step':<12} {'seconds':>9} {'peer s':>9} {'fastest peer':<12} {'ratio':>7} {'target':>6} {'':<6} {'MiB':>6} {'peer MiB':>8}  quality")
-    all_equal, fits = True, []
+    print(f"{'row':<30} {'through':<8} {'step':<12} {'seconds':>9} {'peer s':>9} {'fastest peer':<12} {'ratio':>7} {'target':>6} {'':<6} {'MiB':>6} {'peer MiB':>8}  quality")
+    all_equal, fits = True, defaultdict(list)
     for job in chosen:
-        ours = run_rust(job)
-        is_equal, ratios = report(job, ours, {} if arguments.alone else {name: run_python(job, name) for name in job.peers})
-        all_equal &= is_equal
-        fits += [ratios["fit"]] if job.group == "svm" and "fit" in ratios else []
-    if len(fits) > 1:
-        print(f"geometric mean over {len(fits)} SVM fits: {statistics.geometric_mean(fits):.1f}")
+        ours = {name: INTERFACES[name](job) for name in arguments.through if is_reachable(job, name)}
+        slowest = max((seconds for outcome in ours.values() for seconds in outcome.seconds.values()), default=0)
+        libraries = job.peers if ours and not arguments.alone else ()
+        peers = {name: run_python(job, name, max(job.patience, 4 * slowest)) for name in libraries}
+        for interface, outcome in ours.items():
+            is_equal, ratios = report(job, interface, outcome, peers)
+            all_equal &= is_equal
+            fits[interface] += [ratios["fit"]] if job.group == "svm" and "fit" in ratios else []
+    for interface, found in fits.items():
+        if len(found) > 1:
+            print(f"{interface}: geometric mean of {statistics.geometric_mean(found):.1f} over {len(found)} SVM fits")
     return 0 if all_equal else 1
 
 

@@ -25,10 +25,11 @@ class Outcome:
     seconds: dict[str, float] = field(default_factory=dict)
     memory: float = 0.0
     note: str = ""
+    repeat_for: float = 1
     arrays: dict[str, np.ndarray] = field(default_factory=dict)
 
     def time(self, name: str, step: Callable[[], T]) -> T:
-        """Records the best of as many runs as start within a second, and at most 50."""
+        """Records the best of as many runs as start within `repeat_for` seconds, and at most 50."""
         Path("/proc/self/clear_refs").write_text("5")  # Resets the peak.
         before, start, runs = status("VmRSS"), time.perf_counter(), 0
         is_first = not self.seconds
@@ -39,6 +40,6 @@ class Outcome:
             runs += 1
             if runs == 1 and is_first:
                 self.memory = status("VmHWM") - before
-            if runs == 50 or time.perf_counter() - start > 1:
+            if runs == 50 or time.perf_counter() - start > self.repeat_for:
                 return result
             del result

@@ -8,6 +8,7 @@ use std::error::Error;
 use std::hint::black_box;
 use std::path::PathBuf;
 
+use acme_kernels as _;
 use exchange::{Exchange, single};
 use mercer_models::gram::Gram;
 use mercer_models::kernels::{AnyKernel, Data, Matrix, OwnedData};
@@ -22,6 +23,7 @@ type Result<T> = std::result::Result<T, Box<dyn Error>>;
 #[derive(Deserialize)]
 struct Job {
     kind: String,
+    repeat_for: f64,
     model: String,
     settings: Vec<(String, String)>,
     grid: Vec<(String, Vec<f64>)>,
@@ -30,10 +32,11 @@ struct Job {
 fn main() -> Result<()> {
     let exchange = Exchange(PathBuf::from(std::env::args().nth(1).ok_or("run this through `cargo xtask bench`")?));
     let job: Job = exchange.json("job")?;
-    let mut timings = Timings::default();
+    let mut timings = Timings { repeat_for: job.repeat_for, ..Timings::default() };
     match job.kind.as_str() {
         "gram" => gram(&job, &exchange, &mut timings)?,
         "row" => one_row(&job, &exchange, &mut timings)?,
+        "libsvm" | "csv" => read(&job, &exchange, &mut timings)?,
         "search" => search(&job, &exchange, &mut timings)?,
         "mmd" | "hsic" => hypothesis(&job, &exchange, &mut timings)?,
         _ => fit(&job, &exchange, &mut timings)?,
@@ -107,6 +110,25 @@ fn hypothesis(job: &Job, exchange: &Exchange, timings: &mut Timings) -> Result<(
         _ => hsic((&kernel, left.into()), (&kernel, right.into()), 499, &context),
     })?;
     exchange.write("predicted", &[outcome.statistic])
+}
+
+fn read(job: &Job, exchange: &Exchange, timings: &mut Timings) -> Result<()> {
+    use mercer_io::{Source, csv, libsvm};
+    use mercer_models::table::{Encoder, Encoding, Roles, Survey, Tally};
+    let compute = Context::default().compute;
+    let rows = timings.time("read", || -> Result<OwnedData> {
+        let source = Source::open(exchange.0.join("file"), compute.memory)?;
+        if job.kind == "libsvm" {
+            return Ok(OwnedData::Sparse(libsvm::read(&source, None, &compute)?.rows));
+        }
+        let mut file = csv::CsvFile::open(source, &Default::default())?;
+        let survey =
+            file.survey(Survey::new(file.header().clone(), &Roles { targets: vec!["y".into()], ..Roles::default() })?)?;
+        let encoder =
+            Encoder::labelled(&Encoding::learn(&survey, Task::Classification)?, &survey, Task::Classification, &[])?;
+        Ok(file.encode(&encoder, &survey, &mut Tally::default(), &compute)?.dataset.data)
+    })?;
+    exchange.write("predicted", rows.view().row(rows.view().len() - 1, &mut Default::default()).values())
 }
 
 fn gram(job: &Job, exchange: &Exchange, timings: &mut Timings) -> Result<()> {

@@ -12,6 +12,7 @@ pub struct Timings {
     /// The most memory that the first step took beyond its input, in MiB.
     pub memory: f64,
     pub note: String,
+    pub repeat_for: f64,
 }
 
 /// A line of Linux's account of this process, in MiB; 0 elsewhere.
@@ -22,7 +23,7 @@ fn status(field: &str) -> f64 {
 }
 
 impl Timings {
-    /// Records the best of as many runs as start within a second, and at most 50.
+    /// Records the best of as many runs as start within `repeat_for` seconds, and at most 50.
     pub fn time<R, E>(&mut self, name: &'static str, mut step: impl FnMut() -> Result<R, E>) -> Result<R, E> {
         // This resets the peak.
         _ = fs::write("/proc/self/clear_refs", "5");
@@ -34,7 +35,7 @@ impl Timings {
             if runs == 1 && self.seconds.is_empty() {
                 self.memory = status("VmHWM:") - before;
             }
-            if runs == 50 || start.elapsed().as_secs_f64() > 1.0 {
+            if runs == 50 || start.elapsed().as_secs_f64() > self.repeat_for {
                 self.seconds.insert(name, best);
                 return Ok(result);
             }

@@ -164,7 +164,7 @@ fn check_tiles(kernel: &AnyKernel, data: Data<'_>, reference: &Matrix) -> Outcom
     let mut storages = vec![("tile = single pair", data.select(&(0..data.len()).collect::<Vec<_>>()))];
     if let Data::F64(rows) = data {
         let mut sparse = SparseMatrix::new(WIDTH);
-        data.try_each_row(0..data.len(), |_, row| Ok::<_, TestCaseError>(sparse.push(row)))?;
+        (0..data.len()).for_each(|row| sparse.push(data.row(row, &mut RowBuf::default())));
         storages.push(("sparse = dense", OwnedData::Sparse(sparse)));
         storages.push((
             "f32 input = f64 input",

@@ -20,7 +20,7 @@ const SCORE_ACCURACY: f64 = 1e-4;
 /// Up to this many columns of coefficients are summed by dot products, and more by faer.
 const FEW_COLUMNS: usize = 4;
 
-/// f(x) = Σ_j coefficients[j] k(x, centre j), for each column of coefficients.
+/// f(x) = Σ_j c_j k(x, centre j), for each column c of coefficients.
 ///
 /// The centres may fall into groups, such as classes, that meet [one against one](Expansion::grouped).
 /// Every kernel value is then computed once however many pairs use it.
@@ -75,7 +75,7 @@ struct Prepared<T> {
     reach: Option<Vec<f64>>,
 }
 
-/// Under the linear kernel each sum is one dot product, with Σ_j coefficients[j] centre j.
+/// Under the linear kernel each sum is one dot product, with Σ_j c_j centre j.
 #[derive(Debug)]
 struct Collapsed {
     /// The features in use, ascending, if the centres are sparse.

@@ -336,11 +336,7 @@ fn mirror<T: Float>(matrix: &mut [T], n: usize, compute: &Compute) {
     }
     compute.map(8.0 * (n * n) as f64, rests.chunks_mut(BAND).enumerate(), |(band, lines)| {
         let (first, height) = (band * BAND, lines.len());
-        for i in 0..height {
-            for j in i + 1..height {
-                lines[i][j] = lines[j][i];
-            }
-        }
+        (0..height).flat_map(|i| (i + 1..height).map(move |j| (i, j))).for_each(|(i, j)| lines[i][j] = lines[j][i]);
         let mut square = [[T::ZERO; BAND]; BAND];
         for (offset, sources) in (height..).step_by(BAND).zip(lefts[first + height..].chunks(BAND)) {
             square.iter_mut().zip(sources).for_each(|(to, from)| to.copy_from_slice(&from[first..first + BAND]));

@@ -138,13 +138,16 @@ impl<'g, T: Float> Operator<'g, T> {
                     let (stored, spans) =
                         (self.stored.chunks(SIDE * SIDE).nth(place), [self.span(band), self.span(column)]);
                     Buffers::local(|buffers| {
-                        buffers.with(if stored.is_some() { 0 } else { SIDE * SIDE }, |fresh: &mut [T], buffers| {
-                            if stored.is_none() {
-                                self.compute_tile(band, column, fresh, buffers);
+                        buffers.with(SIDE * SIDE, |fresh: &mut [T], buffers| {
+                            match stored {
+                                None => self.compute_tile(band, column, fresh, buffers),
+                                // A matrix product jumps about its input, which is slow unless that is in cache.
+                                Some(stored) if count > 1 => fresh.copy_from_slice(stored),
+                                Some(_) => {}
                             }
                             let (rows, columns) = (spans[0].len(), spans[1].len());
                             let tile = MatRef::from_row_major_slice_with_stride(
-                                stored.unwrap_or(fresh),
+                                stored.filter(|_| count == 1).unwrap_or(fresh),
                                 rows,
                                 columns,
                                 columns.next_multiple_of(STRIP),

@@ -4,6 +4,8 @@ use std::f64::consts::{FRAC_1_PI, FRAC_1_SQRT_2, LN_2, LOG2_E, PI};
 use std::fmt::Debug;
 use std::ops::{Add, AddAssign, Div, Mul, Neg, Sub};
 
+use pulp::Simd;
+
 use crate::form::{Compiled, Loops};
 
 /// Arithmetic without branches, so that a formula written in it compiles to a vectorised loop.
@@ -107,6 +109,9 @@ pub trait Float:
     fn narrow(value: f64) -> Self;
     /// The same value as an `f64`.
     fn widen(self) -> f64;
+    /// The dot product of two slices that are whole [strips](crate::form::STRIP) long. The compiler cannot be
+    /// trusted with a short sum across lanes, so this one is spelled out.
+    fn dot_vectors<S: Simd>(simd: S, left: &[Self], right: &[Self]) -> Self;
     /// This precision's loops, out of those compiled for both.
     fn loops(compiled: &dyn Compiled) -> &dyn Loops<Self>;
 }
@@ -137,7 +142,7 @@ macro_rules! operators {
 /// `exp_series` is a Chebyshev fit of (e^r - 1) / r on |r| <= ln(2) / 2, highest power first.
 /// `terms` is how many terms of the series for atanh and for the sine reach full precision.
 macro_rules! precision {
-    ($float:ty, $bits:ty, exp_series: $series:expr, terms: $terms:expr) => {
+    ($float:ty, $bits:ty, pulp: [$split:ident, $splat:ident, $mul_add:ident, $add:ident, $sum:ident], exp_series: $series:expr, terms: $terms:expr) => {
         operators!($float: Add add, Sub sub, Mul mul, Div div);
 
         impl Neg for Lane<$float> {
@@ -158,6 +163,15 @@ macro_rules! precision {
             #[inline(always)]
             fn widen(self) -> f64 {
                 self as f64
+            }
+            #[inline(always)]
+            fn dot_vectors<S: Simd>(simd: S, left: &[Self], right: &[Self]) -> Self {
+                let [mut even, mut odd] = [simd.$splat(0.0); 2];
+                for (left, right) in S::$split(left).0.as_chunks::<2>().0.iter().zip(S::$split(right).0.as_chunks::<2>().0) {
+                    even = simd.$mul_add(left[0], right[0], even);
+                    odd = simd.$mul_add(left[1], right[1], odd);
+                }
+                simd.$sum(simd.$add(even, odd))
             }
             fn loops(compiled: &dyn Compiled) -> &dyn Loops<Self> {
                 compiled
@@ -290,8 +304,14 @@ const EXP_SERIES_F64: [f64; 11] = [
     1.0,
 ];
 
-precision!(f32, u32, exp_series: EXP_SERIES_F32, terms: 7);
-precision!(f64, u64, exp_series: EXP_SERIES_F64, terms: 11);
+precision! {
+    f32, u32, pulp: [as_simd_f32s, splat_f32s, mul_add_e_f32s, add_f32s, reduce_sum_f32s],
+    exp_series: EXP_SERIES_F32, terms: 7
+}
+precision! {
+    f64, u64, pulp: [as_simd_f64s, splat_f64s, mul_add_e_f64s, add_f64s, reduce_sum_f64s],
+    exp_series: EXP_SERIES_F64, terms: 11
+}
 
 #[cfg(test)]
 mod tests {

@@ -9,14 +9,16 @@ use mercer_solvers::{MatrixError, Precision, Resources, Symmetric};
 use crate::design::Design;
 use crate::{Context, Result};
 
-/// K as a [`Symmetric`] matrix. Its tiles are stored on first use, in at most half of the budget.
+/// K as a [`Symmetric`] matrix. Its tiles are stored, where that pays, in at most half of the budget.
 pub(crate) struct KernelMatrix<'g> {
     gram: &'g Gram<'g>,
     /// X, where K = X Xᵀ and two products with X are quicker than one with K.
     linear: Option<Design<'g>>,
     allowance: Cell<usize>,
     stored: RefCell<Stored<'g>>,
+    /// The precision of the last product, and the number of them so far.
     last: Cell<Precision>,
+    products: Cell<usize>,
 }
 
 enum Stored<'g> {
@@ -46,6 +48,7 @@ impl<'g> KernelMatrix<'g> {
                     allowance: Cell::new(resources.memory / 2),
                     stored: RefCell::new(Stored::Nothing),
                     last: Cell::new(Precision::Double),
+                    products: Cell::new(0),
                 },
                 resources,
             )
@@ -76,6 +79,14 @@ impl Symmetric for KernelMatrix<'_> {
             return Ok(rows.times(rows.transposed_times(vectors)?.as_ref())?.view().to_owned());
         }
         let (mut stored, before) = (self.stored.borrow_mut(), self.last.replace(precision));
+        // A cheap entry is computed almost as soon as it is read back, so storing a large matrix
+        // of them pays only over many products.
+        let pays_after = if self.gram.is_costly() || self.rows() < 3000 { 0 } else { 12 };
+        let products = self.products.replace(self.products.get() + 1);
+        if products == pays_after {
+            *stored = Stored::Nothing;
+        }
+        let allowance = if products >= pays_after { self.allowance.get() } else { 0 };
         let product = loop {
             match (&*stored, precision) {
                 (Stored::Single(operator), Precision::Single) => break operator.apply(vectors),
@@ -85,8 +96,8 @@ impl Symmetric for KernelMatrix<'_> {
                     break Operator::<f64>::new(self.gram, 0)?.apply(vectors);
                 }
                 (Stored::Single(_), _) => *stored = Stored::Nothing,
-                (_, Precision::Single) => *stored = Stored::Single(Operator::new(self.gram, self.allowance.get())?),
-                (_, Precision::Double) => *stored = Stored::Double(Operator::new(self.gram, self.allowance.get())?),
+                (_, Precision::Single) => *stored = Stored::Single(Operator::new(self.gram, allowance)?),
+                (_, Precision::Double) => *stored = Stored::Double(Operator::new(self.gram, allowance)?),
             }
         };
         Ok(product?.view().to_owned())

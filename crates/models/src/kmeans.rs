@@ -42,7 +42,7 @@ type Change = (usize, usize, f64);
 
 /// Where kernel values come from.
 enum Source<'a> {
-    Exact(Submatrix<'a>),
+    Exact(Box<Submatrix<'a>>),
     /// K = Φ T Tᵀ Φᵀ, or Φ Φᵀ without a whitener T.
     Factored(&'a Design<'a>, Option<&'a Mat<f64>>),
 }
@@ -251,7 +251,7 @@ impl Fit for KernelKMeans {
             let design = is_linear.then(|| Design::of_rows(gram.data(), &context.compute)).transpose()?;
             let partition = context.solving(gram.cost() * (n * n) as f64, |resources| {
                 job.best(design.as_ref().map_or_else(
-                    || Source::Exact(Submatrix::new(gram, (0..n).collect(), resources.memory / 2)),
+                    || Source::Exact(Box::new(Submatrix::new(gram, (0..n).collect(), resources.memory / 2))),
                     |rows| Source::Factored(rows, None),
                 ))
             })?;

@@ -120,6 +120,12 @@ impl Fit for KernelLogistic {
                 })
             })?;
             let offsets: Vec<f64> = functions.intercepts.row(0).iter().copied().collect();
+            // The coefficients sum to zero only to the tolerance, which is not enough to undo centring.
+            if training.is_centred() {
+                let weights = Design::of_rows(training.gram.data(), &context.compute)?
+                    .transposed_times(functions.coordinates.as_ref())?;
+                return training.linear_machine(weights.as_ref(), &offsets, job.head(), report);
+            }
             training.dense_machine(functions.coordinates.as_ref(), &offsets, job.head(), 1.0, report)
         })
     }

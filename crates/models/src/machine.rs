@@ -34,7 +34,7 @@ pub enum Head {
     },
 }
 
-/// scores(x) = Σ_j coefficients[j] k(x, row j) + offsets.
+/// scores(x) = Σ_j c_j k(x, row j) + offsets.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Machine {
     expansion: Expansion,

@@ -132,7 +132,7 @@ impl dyn Model {
         (self as &dyn Any).downcast_ref()
     }
 
-    /// Working memory for [`predict_row`](Self::predict_row), already grown to fit dense rows.
+    /// Working memory for `predict_row`, already grown to fit dense rows.
     pub fn scratch(&self) -> Scratch {
         let mut scratch = Scratch::default();
         if let Shape::Numbers(width @ ..=0xf_ffff) = self.shape() {

@@ -1,7 +1,7 @@
 //! The step that every kernel model starts with, and the one that it ends with.
 
 use mercer_gram::{Basis, Expansion, Gram};
-use mercer_kernels::{AnyKernel, Data, Matrix, Row, Sample};
+use mercer_kernels::{AnyKernel, Data, Matrix, Row, RowBuf, Sample};
 use mercer_solvers::Report;
 
 use crate::{Context, Dataset, Head, Machine, Result};
@@ -31,14 +31,13 @@ impl<'a> Training<'a> {
         let mut centred = None;
         if has_intercept && data.is_dense() && kernel.form().is_linear() {
             data.require_finite()?;
-            let origin: Vec<f64> =
-                Sample::new(data, dataset.weights()).moments().iter().map(|column| column.mean).collect();
+            let origin = typical_row(dataset);
             let mut rows = Matrix::zeros(data.len(), origin.len());
             data.try_each_row(0..data.len(), |index, row| {
                 rows.row_mut(index)
                     .iter_mut()
                     .zip(row.values().iter().zip(&origin))
-                    .for_each(|(out, (value, mean))| *out = value - mean);
+                    .for_each(|(out, (value, origin))| *out = value - origin);
                 Ok::<_, crate::Error>(())
             })?;
             centred = Some((rows, origin));
@@ -46,6 +45,11 @@ impl<'a> Training<'a> {
         let (rows, origin) = centred.unzip();
         let gram = Gram::weighted(kernel, rows.as_ref().map_or(data, Data::from), dataset.weights(), &context.compute)?;
         fit(&Training { gram, data, origin })
+    }
+
+    /// Whether the Gram matrix is that of centred rows.
+    pub fn is_centred(&self) -> bool {
+        self.origin.is_some()
     }
 
     /// The given rows, as they were before any centring.
@@ -77,7 +81,7 @@ impl<'a> Training<'a> {
                 .iter()
                 .flatten()
                 .zip(weights.col(column).iter())
-                .map(|(mean, weight)| mean * weight)
+                .map(|(origin, weight)| origin * weight)
                 .sum::<f64>()
         };
         Machine::linear(
@@ -117,6 +121,18 @@ impl<'a> Training<'a> {
         let offsets = offsets.iter().zip(self.shifts(&expansion)?).map(|(offset, shift)| offset - shift).collect();
         Machine::new(expansion, offsets, head, support, report)
     }
+}
+
+/// The median of each column over a sample of the rows. Unlike the mean, it ignores a wild value.
+fn typical_row(dataset: &Dataset<'_>) -> Vec<f64> {
+    let (rows, data, mut buffer) = (dataset.rows_in_use(), dataset.data(), RowBuf::default());
+    let sample: Vec<Vec<f64>> =
+        rows.iter().step_by(rows.len().div_ceil(63)).map(|&row| data.row(row, &mut buffer).values().to_vec()).collect();
+    let median = |column: usize| {
+        let mut values: Vec<f64> = sample.iter().map(|row| row[column]).collect();
+        *values.select_nth_unstable_by(sample.len() / 2, f64::total_cmp).1
+    };
+    (0..sample[0].len()).map(median).collect()
 }
 
 /// The smallest standard deviation of a target, or 1 if they are constant.

@@ -51,7 +51,9 @@ pub fn solve(
     };
     let (mut gap, mut iterations, mut limit) = (gap_of(&residuals, &steered), 0, None);
     while gap > tolerance && limit.is_none() {
-        let goal = (0.7 * tolerance).max(if precision == Precision::Single { 3e-5 * gap } else { 0.0 });
+        // Single precision gains five digits at most before its residual drifts from the true one.
+        let is_far = precision == Precision::Single && tolerance < 3e-6 * gap;
+        let goal = if is_far { 3e-5 * gap } else { 0.7 * tolerance };
         let (start, mut directions, mut energies) = (gap, steered.clone(), column_dots(&residuals, &steered));
         let (mut best, mut best_at) = (gap, iterations);
         while gap > goal && limit.is_none() && (precision == Precision::Double || iterations < best_at + 10) {

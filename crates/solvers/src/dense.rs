@@ -21,8 +21,20 @@ fn steady(par: Par, rows: usize, columns: usize) -> Par {
 
 /// `out += factor * left * right`.
 pub fn add_product(out: MatMut<'_, f64>, factor: f64, left: MatRef<'_, f64>, right: MatRef<'_, f64>, par: Par) {
-    let par = steady(par, out.nrows(), out.ncols());
-    matmul(out, Accum::Add, left, right, factor, par);
+    if out.ncols() > 1 || out.nrows() < 64 || left.nrows() * left.ncols() < 1 << 20 {
+        let par = steady(par, out.nrows(), out.ncols());
+        return matmul(out, Accum::Add, left, right, factor, par);
+    }
+    // A large product with one vector is halved by its shape alone, and so can be shared out.
+    let half = (out.nrows() / 2).next_multiple_of(16);
+    let ((top, bottom), (upper, lower)) = (out.split_at_row_mut(half), left.split_at_row(half));
+    let [first, second] =
+        [(top, upper), (bottom, lower)].map(|(out, left)| move || add_product(out, factor, left, right, par));
+    if par == Par::Seq {
+        (first(), second())
+    } else {
+        rayon::join(first, second)
+    };
 }
 
 /// `left * right`.

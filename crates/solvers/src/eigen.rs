@@ -29,7 +29,7 @@ pub struct Eigenpairs {
 /// The `count` largest eigenpairs.
 pub fn largest(matrix: &Centred<'_>, count: usize, resources: Resources<'_>) -> Result<Eigenpairs> {
     let n = matrix.rows();
-    let mut pairs = if count.saturating_add(10).saturating_mul(8) > n {
+    let mut pairs = if 8 * block_width(count.min(n)) > n {
         resources.afford(n, 5.0)?;
         let (values, vectors) = eigenpairs(matrix.whole(0.0)?.as_ref())?;
         Eigenpairs {
@@ -46,6 +46,11 @@ pub fn largest(matrix: &Centred<'_>, count: usize, resources: Resources<'_>) -> 
     pairs.values.truncate(count.min(pairs.values.partition_point(|&value| value > floor)));
     pairs.vectors.truncate(n, pairs.values.len());
     Ok(Eigenpairs { negative: pairs.negative.filter(|&lowest| lowest < -floor), ..pairs })
+}
+
+/// A few vectors more than are wanted speed convergence, and whole SIMD vectors of them cost no more.
+fn block_width(count: usize) -> usize {
+    (count + 6).next_multiple_of(16)
 }
 
 /// An orthonormal basis of a search space, with the matrix times it and their product.
@@ -103,7 +108,7 @@ impl Space {
 }
 
 fn krylov(matrix: &Centred<'_>, count: usize, resources: Resources<'_>) -> Result<Eigenpairs> {
-    let (n, width, par, mut rng) = (matrix.rows(), count + 10, resources.par, resources.rng());
+    let (n, width, par, mut rng) = (matrix.rows(), block_width(count), resources.par, resources.rng());
     let capacity = (6 * width).max(200).min(resources.memory / (64 * n)).max(3 * width);
     resources.afford(n, 6.0 * width as f64 / n as f64)?;
     let mut single_noise = (n > 2000).then(|| matrix.single_noise()).flatten();

@@ -2,12 +2,12 @@
 
 use mercer_kernels::Float;
 use mercer_kernels::form::vectorized;
-use mercer_kernels::form::{Measure, STRIP, measure_loops};
-use pulp::Arch;
+use mercer_kernels::form::{Measure, measure_loops};
+use pulp::{Arch, Simd, WithSimd};
 
 use super::block::{Block, Part};
 use super::plan::{Node, Plan};
-use super::rows::{Rows, Store};
+use super::rows::Rows;
 use super::{Buffers, dense, sparse};
 
 /// A plan with its rows and an instruction set: all that a tile needs beside its columns.
@@ -87,7 +87,7 @@ impl<T: Float> Engine<'_, T> {
                             #[inline(always)]
                             || match node {
                                 Node::Sum(_) => pairs.for_each(|(value, &next)| *value += next),
-                                _ => pairs.for_each(|(value, &next)| *value = *value * next),
+                                _ => pairs.for_each(|(value, &next)| *value *= next),
                             },
                         );
                     });
@@ -111,16 +111,15 @@ impl<T: Float> Engine<'_, T> {
             (Part::Copied(z), _, Measure::Rows(function)) => buffers.with(2 * leaf.width, |pair: &mut [f64], _| {
                 pair.fill(0.0);
                 let (x_dense, z_dense) = pair.split_at_mut(leaf.width);
-                let mut write = |row, column, keep: f64| {
-                    let spread = |store: &Store<T>, row, dense: &mut [f64]| {
-                        store.entries(row).for_each(|(key, value)| dense[key as usize] = keep * value.widen() + 0.0);
-                    };
-                    spread(x, row, x_dense);
-                    spread(z, column, z_dense);
-                    if keep > 0.0 { function(x_dense, z_dense) } else { 0.0 }
-                };
                 // Writing a pair and then clearing it touches only the stored values.
-                by_pairs(rows, block, out, |row, column| write(row, column, 1.0) + write(row, column, 0.0));
+                by_pairs(rows, block, out, |row, column| {
+                    x.entries(row).for_each(|(key, value)| x_dense[key as usize] = value.widen());
+                    z.entries(column).for_each(|(key, value)| z_dense[key as usize] = value.widen());
+                    let value = function(x_dense, z_dense);
+                    x.entries(row).for_each(|(key, _)| x_dense[key as usize] = 0.0);
+                    z.entries(column).for_each(|(key, _)| z_dense[key as usize] = 0.0);
+                    value
+                });
             }),
             (Part::Copied(z), ..) => dense::by_gemm(leaf, self.arch, (x, rows), z, out, buffers),
             (_, None, _) => unreachable!("strips and indices are built only for sums of terms"),
@@ -162,27 +161,18 @@ pub(crate) fn copy_lines<T: Float, U: Float>(
 
 /// `out[i * step] += scale * (line i of tile) · weights`. The weights are zero in the padding.
 pub(crate) fn add_dots<T: Float>(arch: Arch, tile: &[T], weights: &[T], scale: f64, out: &mut [f64], step: usize) {
-    vectorized(
-        arch,
+    struct Dots<'a, T>(&'a [T], &'a [T], f64, &'a mut [f64], usize);
+
+    impl<T: Float> WithSimd for Dots<'_, T> {
+        type Output = ();
+
         #[inline(always)]
-        || {
-            let weights = weights.as_chunks::<STRIP>().0;
-            for (line, out) in tile.as_chunks::<STRIP>().0.chunks(weights.len()).zip(out.iter_mut().step_by(step)) {
-                let mut sums = [T::ZERO; STRIP];
-                for (values, weights) in line.iter().zip(weights) {
-                    for lane in 0..STRIP {
-                        sums[lane] += values[lane] * weights[lane];
-                    }
-                }
-                // Without this the compiler breaks the sums above into scalars to suit the fold.
-                let mut sums = std::hint::black_box(sums);
-                for half in [16, 8, 4] {
-                    for lane in 0..half {
-                        sums[lane] += sums[lane + half];
-                    }
-                }
-                *out += scale * ((sums[0] + sums[2]) + (sums[1] + sums[3])).widen();
+        fn with_simd<S: Simd>(self, simd: S) {
+            let Self(tile, weights, scale, out, step) = self;
+            for (place, line) in tile.chunks_exact(weights.len()).enumerate() {
+                out[place * step] += scale * T::dot_vectors(simd, line, weights).widen();
             }
-        },
-    );
+        }
+    }
+    arch.dispatch(Dots(tile, weights, scale, out, step));
 }

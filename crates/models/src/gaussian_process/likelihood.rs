@@ -9,11 +9,11 @@ use std::cell::RefCell;
 use argmin::core::{CostFunction, Executor, Gradient, State, TerminationReason};
 use argmin::solver::linesearch::MoreThuenteLineSearch;
 use argmin::solver::quasinewton::LBFGS;
-use faer::{ColRef, Mat};
+use faer::{ColRef, Mat, MatRef};
 use mercer_gram::Gram;
 use mercer_kernels::AnyKernel;
 use mercer_kernels::registry::Domain;
-use mercer_solvers::dense::{Cholesky, add_product, dot};
+use mercer_solvers::dense::{Cholesky, add_product, dot, eigenpairs, product};
 use mercer_solvers::{Progress, Report, Stop, Symmetric};
 
 use crate::kernel_matrix::KernelMatrix;
@@ -103,34 +103,54 @@ impl<'a> Evidence<'a> {
         let free: Vec<(String, f64)> =
             free.filter_map(|setting| Some((setting.name, setting.value.filter(|&value| value > 0.0)?))).collect();
         let (fit_noise, n) = (fit_noise && noise > 0.0, self.weights.len());
-        let mut start = vec![0.0; free.len() + usize::from(fit_noise)];
-        if start.is_empty() {
+        let count = free.len() + usize::from(fit_noise);
+        if count == 0 {
             return Ok((kernel.clone(), noise, Report::EXACT));
         }
-        let search = |evidence: &Evidence<'_>, start: Vec<f64>| {
-            Search { evidence, kernel, noise, free: &free, fit_noise, state: RefCell::default() }.run(start)
-        };
-        // A quarter of the rows costs a 64th as much, and leaves few steps for all of them.
+        let family = Family { kernel, noise, free: &free, fit_noise };
+        let mut frame = Frame { origin: vec![0.0; count], axes: Mat::identity(count, count) };
+        // A quarter of the rows costs a 64th as much. Its optimum and its curvature there leave
+        // few steps for all of them.
         if n > 1000 {
             let rows: Vec<usize> = (0..n).step_by(4).collect();
-            start = search(&Evidence::new(self.dataset.select(&rows, &rows).view()?, self.context)?, start)?.0;
+            let part = self.dataset.select(&rows, &rows);
+            let search = Search {
+                evidence: &Evidence::new(part.view()?, self.context)?,
+                family,
+                frame,
+                state: RefCell::default(),
+            };
+            frame = search.frame_at(search.run()?.0)?;
         }
-        let (best, report) = search(self, start)?;
-        let (kernel, noise) =
-            Search { evidence: self, kernel, noise, free: &free, fit_noise, state: RefCell::default() }
-                .model_at(&best)?;
-        Ok((kernel, noise, report))
+        let (best, report) = Search { evidence: self, family, frame, state: RefCell::default() }.run()?;
+        family.model_at(&best).map(|(kernel, noise)| (kernel, noise, report))
     }
 }
 
-/// The likelihood as a function of unbounded coordinates: each parameter is its starting value
-/// times exp(REACH tanh(coordinate / REACH)).
-struct Search<'a> {
-    evidence: &'a Evidence<'a>,
+/// Models by unbounded coordinates: each parameter is its starting value times
+/// exp(REACH tanh(coordinate / REACH)).
+#[derive(Clone, Copy)]
+struct Family<'a> {
     kernel: &'a AnyKernel,
     noise: f64,
     free: &'a [(String, f64)],
     fit_noise: bool,
+}
+
+/// The optimiser's own coordinates u, which stand for origin + axes u.
+struct Frame {
+    origin: Vec<f64>,
+    axes: Mat<f64>,
+}
+
+fn times(matrix: MatRef<'_, f64>, vector: &[f64]) -> Vec<f64> {
+    product(matrix, ColRef::from_slice(vector).as_mat(), faer::Par::Seq).col_as_slice(0).to_vec()
+}
+
+struct Search<'a> {
+    evidence: &'a Evidence<'a>,
+    family: Family<'a>,
+    frame: Frame,
     state: RefCell<SearchState>,
 }
 
@@ -156,18 +176,20 @@ struct SearchState {
     error: Option<Error>,
 }
 
-impl Search<'_> {
+impl Family<'_> {
     fn model_at(&self, at: &[f64]) -> Result<(AnyKernel, f64)> {
         let factor = |place: usize| (REACH * (at[place] / REACH).tanh()).exp();
         let changes: Vec<_> =
             self.free.iter().enumerate().map(|(place, (name, value))| (name.as_str(), value * factor(place))).collect();
         Ok((self.kernel.with_all(&changes)?, self.noise * if self.fit_noise { factor(self.free.len()) } else { 1.0 }))
     }
+}
 
+impl Search<'_> {
     /// The negative log-likelihood of a row, on average, with its gradient.
     fn point(&self, at: &[f64]) -> Result<Point> {
         const STEP: f64 = 1e-4;
-        let (evidence, (kernel, noise)) = (self.evidence, self.model_at(at)?);
+        let (evidence, (kernel, noise)) = (self.evidence, self.family.model_at(at)?);
         let posterior = evidence.posterior(&kernel, noise)?;
         let rows = evidence.weights.len() as f64;
         let cost = -posterior.log_likelihood / rows / posterior.coefficients.ncols() as f64;
@@ -178,16 +200,41 @@ impl Search<'_> {
             let [above, below] = [STEP, -STEP].map(|step| {
                 let mut moved = at.to_vec();
                 moved[place] += step;
-                let (kernel, noise) = self.model_at(&moved)?;
-                if place < self.free.len() { evidence.contract(&sensitivity, &kernel) } else { Ok(noise * by_noise) }
+                let (kernel, noise) = self.family.model_at(&moved)?;
+                if place < self.family.free.len() {
+                    evidence.contract(&sensitivity, &kernel)
+                } else {
+                    Ok(noise * by_noise)
+                }
             });
             Ok((above? - below?) / (2.0 * STEP * rows))
         };
         Ok(Point { at: at.to_vec(), cost, gradient: (0..at.len()).map(slope).collect::<Result<_>>()? })
     }
 
-    /// The point at `at`, which the optimiser asks for twice. An error ends its run.
-    fn visit(&self, at: &[f64]) -> Result<Point, argmin::core::Error> {
+    /// The frame about `origin` in which the cost curves about equally in every direction.
+    fn frame_at(&self, origin: Vec<f64>) -> Result<Frame> {
+        const STEP: f64 = 0.05;
+        let (count, base) = (origin.len(), self.point(&origin)?.gradient);
+        let mut curvature = Mat::identity(count, count);
+        for place in 0..count {
+            let mut moved = origin.clone();
+            moved[place] += STEP;
+            if let Ok(point) = self.point(&moved) {
+                (0..count).for_each(|other| curvature[(other, place)] = (point.gradient[other] - base[other]) / STEP);
+            }
+        }
+        let (values, vectors) = eigenpairs(curvature.as_ref())?;
+        Ok(Frame { origin, axes: Mat::from_fn(count, count, |i, j| vectors[(i, j)] / values[j].max(2e-3).sqrt()) })
+    }
+
+    /// The point at the frame's coordinates `local`, which the optimiser asks for twice. An error ends its run.
+    fn visit(&self, local: &[f64]) -> Result<Point, argmin::core::Error> {
+        let at: &[f64] = &times(self.frame.axes.as_ref(), local)
+            .iter()
+            .zip(&self.frame.origin)
+            .map(|(a, b)| a + b)
+            .collect::<Vec<_>>();
         let mut state = self.state.borrow_mut();
         if state.last.at != at {
             let gap = state.best.as_ref().map_or(f64::INFINITY, gap_of);
@@ -224,14 +271,16 @@ impl Search<'_> {
         Ok(state.last.clone())
     }
 
-    fn run(self, start: Vec<f64>) -> Result<(Vec<f64>, Report)> {
+    fn run(&self) -> Result<(Vec<f64>, Report)> {
+        let start = vec![0.0; self.frame.origin.len()];
         let optimiser = LBFGS::new(MoreThuenteLineSearch::new(), 20).with_tolerance_cost(1e-10);
-        let ended = optimiser
-            .and_then(|optimiser| Executor::new(&self, optimiser).configure(|state| state.param(start.clone())).run());
+        let ended =
+            optimiser.and_then(|optimiser| Executor::new(self, optimiser).configure(|state| state.param(start)).run());
         let is_flat =
             ended.is_ok_and(|ended| ended.state.get_termination_reason() == Some(&TerminationReason::SolverConverged));
         let SearchState { best, evaluations, stop, error, .. } = self.state.take();
-        let best = error.map_or(Ok(best.unwrap_or(Point { at: start, ..Point::default() })), Err)?;
+        let best =
+            error.map_or(Ok(best.unwrap_or(Point { at: self.frame.origin.clone(), ..Point::default() })), Err)?;
         // A line search that finds nothing lower has met the rounding in the likelihood.
         let stop =
             stop.unwrap_or(if is_flat || gap_of(&best) < 10.0 * TOLERANCE { Stop::Converged } else { Stop::Rounding });
@@ -257,6 +306,6 @@ impl Gradient for &Search<'_> {
     type Gradient = Vec<f64>;
 
     fn gradient(&self, at: &Vec<f64>) -> Result<Vec<f64>, argmin::core::Error> {
-        self.visit(at).map(|point| point.gradient)
+        self.visit(at).map(|point| times(self.frame.axes.transpose(), &point.gradient))
     }
 }

@@ -5,6 +5,7 @@ use faer::{Mat, MatRef};
 use mercer_gram::Basis;
 use mercer_kernels::AnyKernel;
 use mercer_solvers::dense::{add_product, add_scaled, dot, product};
+use mercer_solvers::ridge::Solution;
 use mercer_solvers::{Precision, Report, cg};
 use serde::{Deserialize, Serialize};
 
@@ -114,23 +115,17 @@ impl NystroemSums {
             return Err(Error::NoWeight);
         }
         let landmarks = Landmarks::of_basis(self.basis.clone(), context)?;
-        let (coefficients, offsets) = solve_sums(&self.sums, &landmarks, alpha, self.intercept, context)?;
+        let Solution { coefficients, intercepts, report } =
+            solve_sums(&self.sums, &landmarks, alpha, self.intercept, context)?;
         // The targets' spread is not kept, so a scale of 0 holds predictions to f64.
-        landmarks.machine(coefficients.as_ref(), offsets, Head::Regression, 0.0, Report::EXACT)
+        landmarks.machine(coefficients.as_ref(), intercepts, Head::Regression, 0.0, report)
     }
 }
 
-fn solve_sums(
-    sums: &Sums,
-    landmarks: &Landmarks,
-    alpha: f64,
-    intercept: bool,
-    context: &Context,
-) -> Result<(Mat<f64>, Vec<f64>)> {
+fn solve_sums(sums: &Sums, landmarks: &Landmarks, alpha: f64, intercept: bool, context: &Context) -> Result<Solution> {
     let (scatter, cross) = sums.scatter(intercept);
     let coefficients = penalised(scatter, landmarks, alpha, context)?.solve(cross.as_ref());
-    let offsets = sums.intercepts(coefficients.as_ref(), intercept);
-    Ok((coefficients, offsets))
+    Ok(Solution { intercepts: sums.intercepts(coefficients.as_ref(), intercept), coefficients, report: Report::EXACT })
 }
 
 fn penalised(mut scatter: Mat<f64>, landmarks: &Landmarks, alpha: f64, context: &Context) -> Result<Balanced> {
@@ -149,16 +144,15 @@ pub(super) fn fit(ridge: &KernelRidge, dataset: &Dataset<'_>, head: Head, contex
     if rows * count * count > 1e11 && rows > 40.0 * count && count > 35.0 * pass {
         iterated = iterate(&design, &landmarks, ridge, dataset, (2.0 * count / pass) as u64, context)?;
     }
-    let (coefficients, offsets, report) = match iterated {
+    let Solution { coefficients, intercepts, report } = match iterated {
         Some(solved) => solved,
         None => {
             let mut sums = Sums::new(landmarks.origin(ridge.intercept), targets.ncols(), context)?;
             sums.add(&design, &dataset.rows_in_use(), |row| dataset.weight(row), Some(targets), context)?;
-            let (coefficients, offsets) = solve_sums(&sums, &landmarks, ridge.alpha, ridge.intercept, context)?;
-            (coefficients, offsets, Report::EXACT)
+            solve_sums(&sums, &landmarks, ridge.alpha, ridge.intercept, context)?
         }
     };
-    landmarks.machine(coefficients.as_ref(), offsets, head, target_scale(dataset)?, report)
+    landmarks.machine(coefficients.as_ref(), intercepts, head, target_scale(dataset)?, report)
 }
 
 /// The normal equations, preconditioned by those of a sample of the rows, in the manner of Rudi,
@@ -197,7 +191,7 @@ impl cg::System for Normal<'_> {
     }
 }
 
-/// The coefficients, offsets and report; `None` if `steps` were not enough.
+/// The solution; `None` if `steps` were not enough.
 fn iterate(
     design: &Design<'_>,
     landmarks: &Landmarks,
@@ -205,7 +199,7 @@ fn iterate(
     dataset: &Dataset<'_>,
     steps: u64,
     context: &Context,
-) -> Result<Option<(Mat<f64>, Vec<f64>, Report)>> {
+) -> Result<Option<Solution>> {
     let (targets, weights, count) = (dataset.values()?, dataset.all_weights(), dataset.values()?.ncols());
     let (total, centred) = (weights.iter().sum::<f64>(), f64::from(ridge.intercept));
     let levels: Vec<f64> = targets
@@ -224,7 +218,9 @@ fn iterate(
         (sides.subcols(count, 1).transpose().to_owned(), penalised(scatter, landmarks, ridge.alpha, context)?);
     let system =
         Normal { design, gram: landmarks.gram.as_ref(), alpha: ridge.alpha, weights: &weights, means, sampled };
-    let options = cg::Options { tolerance: 1e-4, iterations: steps, precision: Precision::Single };
+    // Even a row that no other resembles is then right to about 0.003 of the targets' spread.
+    let tolerance = 3e-3 / (dataset.len() as f64).sqrt();
+    let options = cg::Options { tolerance, iterations: steps, precision: Precision::Single };
     let (coefficients, report) = match context
         .solving(design.cost(), |resources| cg::solve(&system, sides.subcols(0, count), options, resources.observer))
     {
@@ -232,6 +228,6 @@ fn iterate(
         solved => solved?,
     };
     let shifts = product(system.means.as_ref(), coefficients.as_ref(), faer::Par::Seq);
-    let offsets = levels.iter().zip(shifts.row(0).iter()).map(|(level, shift)| level - shift).collect();
-    Ok(report.stands(context.observer()).then_some((coefficients, offsets, report)))
+    let intercepts = levels.iter().zip(shifts.row(0).iter()).map(|(level, shift)| level - shift).collect();
+    Ok(report.stands(context.observer()).then_some(Solution { coefficients, intercepts, report }))
 }

@@ -134,13 +134,13 @@ fn sums_of_chunks_merge_to_the_fit_in_memory() {
 
 #[test]
 fn many_rows_are_fitted_by_conjugate_gradients_to_the_same_answer() {
-    let (rows, context) = (normal(90_000, 2, 5), Context::default());
+    let (rows, context) = (normal(90_000, 4, 5), Context::default());
     let targets = wavy(&rows, 5);
-    let (dataset, ridge) = (Dataset::new(&rows, &targets).unwrap(), KernelRidge::new(kernel("rbf(4)")).centers(1100));
+    let (dataset, ridge) = (Dataset::new(&rows, &targets).unwrap(), KernelRidge::new(kernel("rbf(0.7)")).centers(1100));
     let iterated = ridge.fit_in(&dataset, &context).unwrap();
     let mut sums = NystroemSums::new(&ridge.kernel, &ridge.centers, &dataset, true, &context).unwrap();
     sums.add(&dataset, &context).unwrap();
-    let queries = normal(50, 2, 6);
+    let queries = normal(50, 4, 6);
     assert!(iterated.report().iterations > 0);
     assert_near(&scores(&iterated, &queries), &scores(&sums.solve(1.0, &context).unwrap(), &queries), 1e-3);
 }

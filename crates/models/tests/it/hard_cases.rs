@@ -53,6 +53,18 @@ fn large_scale_with_overlapping_classes() {
 }
 
 #[test]
+fn one_wild_row_does_not_spoil_the_others() {
+    let rows = normal(300, 2, 0);
+    let labels = ranked(&wavy(&rows, 0), 2);
+    let fit = |rows: &Matrix, labels: &[usize]| {
+        scores(&*Svc::new(linear()).tolerance(1e-4).fit(rows, labels).unwrap(), &[[0.0, 0.0], [1.0, -1.0]])
+    };
+    // It lies far on its own side, so the answer is as without it.
+    let wild = Matrix::new(301, 2, [rows.values(), &[1e9, 1e9]].concat()).unwrap();
+    assert_near(&fit(&wild, &[labels.ids(), &[1]].concat()), &fit(&rows, labels.ids()), 1e-3);
+}
+
+#[test]
 fn zero_weight() {
     let x = [9.0, 0.0, 1.0, 3.0, 4.0];
     let given = Matrix::from_fn(5, 5, |i, j| x[i] * x[j]);

@@ -18,10 +18,11 @@
 //! 3. updates all residuals with one product, and sets aside variables that have settled (`active`).
 //!
 //! `f32` entries steer while their error is small. Residuals that could decide convergence are
-//! then recomputed in `f64` (`solver`).
+//! then recomputed in `f64` (`noise`, `solver`).
 
 mod active;
 mod newton;
+mod noise;
 mod problem;
 mod select;
 mod smo;

@@ -27,10 +27,10 @@ impl Variable {
         Self { row, target, lower: *bounds.start(), upper: *bounds.end(), group: 0, guess: 0.0 }
     }
 
-    /// `value` moved by `step` within the bounds. A move that all but reaches a bound or zero
+    /// `value` moved by `step` within the bounds. A move that all but reaches a bound
     /// lands on it exactly, or rounding would leave free variables of no size.
     pub(super) fn moved(&self, value: f64, step: f64) -> f64 {
-        let (end, slack) = (value + step, 8.0 * f64::EPSILON * value.abs().max(step.abs()));
+        let (end, slack) = (value + step, 64.0 * f64::EPSILON * value.abs().max(step.abs()));
         match step > 0.0 {
             true if end >= self.upper - slack => self.upper,
             false if end <= self.lower + slack => self.lower,
@@ -70,7 +70,8 @@ impl Problem {
 
     /// The guesses, moved into the bounds and then onto the sums.
     pub(super) fn feasible_start(&self) -> Result<Vec<f64>> {
-        let mut values: Vec<f64> = self.variables.iter().map(|v| v.guess.clamp(v.lower, v.upper)).collect();
+        let mut values: Vec<f64> =
+            self.variables.iter().map(|v| v.moved(0.0, v.guess).clamp(v.lower, v.upper)).collect();
         for (group, sum) in (0..).zip(self.sums) {
             let members = || self.variables.iter().enumerate().filter(|(_, v)| v.group == group);
             let mut missing = sum - members().map(|(index, _)| values[index]).sum::<f64>();

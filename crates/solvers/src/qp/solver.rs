@@ -3,21 +3,12 @@
 use aligned_vec::AVec;
 
 use super::active::{Extremes, FALLS, FREE, Moves, RISES, Shelf, Subset, group_of, state_of};
+use super::noise::Noise;
 use super::select::Selector;
 use super::smo::{MAX_SIZE, Scalar, Subproblem};
 use super::{Matrix, Options, Precision, Problem, Solution, Tolerance};
 use crate::vectorized;
 use crate::{Error, Observer, Progress, Report, Result, Stop};
-
-pub fn knob(name: &str, default: f64) -> f64 {
-    static K: std::sync::OnceLock<Vec<(String, f64)>> = std::sync::OnceLock::new();
-    K.get_or_init(|| {
-        std::env::vars().filter_map(|(k, v)| Some((k.strip_prefix("K_")?.to_string(), v.parse().ok()?))).collect()
-    })
-    .iter()
-    .find(|e| e.0 == name)
-    .map_or(default, |e| e.1)
-}
 
 pub struct Solver<'a> {
     matrix: &'a mut dyn Matrix,
@@ -37,40 +28,6 @@ pub struct Solver<'a> {
     iterations: u64,
     /// The work since the shelf was last emptied, in entries.
     work: f64,
-    stats: [f64; 8],
-}
-
-/// What is needed to estimate the rounding error in a residual.
-#[derive(Debug, Default)]
-struct Noise {
-    /// The error of one `f32` entry.
-    entry: f64,
-    /// The largest diagonal entry met so far.
-    magnitude: f64,
-    /// Σ |β| and Σ β², and the squares of all changes made with `f32` entries.
-    sum: f64,
-    squares: f64,
-    travel: f64,
-    /// The largest that [`Noise::single`] was while `f32` entries were in use.
-    single: f64,
-}
-
-impl Noise {
-    fn record(&mut self, old: f64, new: f64) {
-        self.sum += new.abs() - old.abs();
-        self.squares += new * new - old * old;
-        self.travel += (new - old) * (new - old);
-    }
-
-    /// How many entries' errors a residual can gather. Independent errors add up as a Euclidean
-    /// norm; the small share of the plain sum allows for duplicate rows, whose errors agree.
-    fn spread(&self, squares: f64) -> f64 {
-        3.0 * squares.max(0.0).sqrt() + 0.1 * self.sum
-    }
-
-    fn double(&self) -> f64 {
-        <f64 as Scalar>::ROUNDING * self.magnitude * self.spread(self.squares)
-    }
 }
 
 impl<'a> Solver<'a> {
@@ -83,8 +40,7 @@ impl<'a> Solver<'a> {
         let values = problem.feasible_start()?;
         let entry_error = matrix.single_error();
         let precision = if entry_error.is_some() { Precision::Single } else { Precision::Double };
-        let mut noise = Noise { entry: entry_error.unwrap_or(0.0), ..Noise::default() };
-        values.iter().for_each(|&value| noise.record(0.0, value));
+        let noise = Noise::new(entry_error.unwrap_or(0.0), &values);
         let members = problem.variables.iter().zip(&values).enumerate();
         let mut active = Subset::of(
             problem,
@@ -100,7 +56,6 @@ impl<'a> Solver<'a> {
             block: AVec::new(0),
             iterations: 0,
             work: 0.0,
-            stats: [0.0; 8],
             matrix,
             problem,
             options,
@@ -114,8 +69,7 @@ impl<'a> Solver<'a> {
     pub fn run(mut self, observer: &dyn Observer) -> Result<Solution> {
         let own_limit = 100_000_000 + 2000 * self.values.len() as u64;
         let limit = observer.iteration_limit().unwrap_or(own_limit);
-        let mut stalled = false;
-        let t0 = std::time::Instant::now();
+        let (mut stalled, mut rounds) = (false, 0);
         let stop = loop {
             let extremes = self.active.extremes(self.groups, self.options.arch)?;
             let (gap, tolerance) = (gap_of(&extremes), self.tolerance(&extremes));
@@ -128,17 +82,20 @@ impl<'a> Solver<'a> {
                 }
                 continue;
             }
-            if let Some(stop) =
-                observer.limit_reached(Progress { iterations: self.iterations, gap, tolerance }, own_limit)?
-            {
+            if let Some(stop) = observer.limit_reached(
+                Progress { iterations: self.iterations, gap, tolerance },
+                own_limit.saturating_sub(100 * rounds),
+            )? {
                 self.restore()?;
                 break stop;
             }
             // Shrinking can be wrong. Checking it costs a small share of the work since the last check.
-            if !self.shelf.is_empty() && self.work > knob("R", 8.0) * (self.values.len() * self.free.max(64)) as f64 {
+            if !self.shelf.is_empty() && self.work > 16.0 * (self.values.len() * self.free.max(64)) as f64 {
                 self.restore()?;
                 continue;
             }
+            // A round counts towards our own limit even if it takes hardly a step.
+            rounds += 1;
             let size = self.working_set_size();
             if self.options.shrinking && self.active.len() > size.min(256) {
                 self.shelf.shrink(&mut self.active, &extremes, self.problem, &self.values, self.options.arch);
@@ -146,31 +103,13 @@ impl<'a> Solver<'a> {
             let places = self.selector.choose(&mut self.active, &extremes[..self.groups], size, self.options.arch);
             // Solving a part exactly is wasted, since the rest will move it again.
             let is_whole = places.len() == self.active.len();
-            let local_goal = (gap * if is_whole { knob("W", 0.01) } else { knob("F", 0.1) }).max(0.9 * goal);
-            let steps = (limit - self.iterations).min(knob("S", 20.0) as u64 * places.len().max(256) as u64);
+            let local_goal = (gap * if is_whole { 0.01 } else { 0.1 }).max(0.9 * goal);
+            let steps = (limit - self.iterations).min(16 * places.len().max(256) as u64);
             stalled = !match self.precision {
                 Precision::Single => self.round::<f32>(&places, &extremes, local_goal, steps)?,
                 Precision::Double => self.round::<f64>(&places, &extremes, local_goal, steps)?,
             };
         };
-        if knob("V", 0.0) > 0.0 {
-            eprintln!(
-                "n {} its {} free {} total {:.4} rounds {} block {:.4} smo {:.4} prod {:.4} ({:.0}M) restore {:.4} refine {:.4} dbl {} B {:.1e}",
-                self.values.len(),
-                self.iterations,
-                self.free,
-                t0.elapsed().as_secs_f64(),
-                self.stats[0],
-                self.stats[1],
-                self.stats[2],
-                self.stats[3],
-                self.stats[4] / 1e6,
-                self.stats[5],
-                self.stats[6],
-                self.stats[7],
-                self.noise.single
-            );
-        }
         self.finish(stop)
     }
 
@@ -187,18 +126,15 @@ impl<'a> Solver<'a> {
         if self.precision == Precision::Double {
             return tolerance.max(self.noise.double()).max(resolution);
         }
-        let noise = &mut self.noise;
-        noise.single = noise.single.max(noise.entry * noise.spread(noise.squares.max(noise.travel)));
-        // The estimate is cautious: the true error is mostly far below it.
-        (tolerance - 2.0 * noise.single).max(0.9 * tolerance).max(noise.single / knob("N", 16.0)).max(resolution)
+        self.noise.steered();
+        (tolerance - 2.0 * self.noise.single()).max(0.9 * tolerance).max(self.noise.single() / 16.0).max(resolution)
     }
 
+    /// Room for twice the free variables, within the sizes whose block is quick to make and to solve.
     fn working_set_size(&self) -> usize {
         let count = self.values.len();
-        let least = ((count as f64).sqrt() * knob("Q", 4.0)).min(knob("QB", 512.0)) as usize;
-        let chosen = ((self.free as f64 * knob("QF", 1.0)) as usize)
-            .clamp(least.max(64), knob("QM", 768.0) as usize)
-            .next_multiple_of(64);
+        let least = ((count as f64).sqrt() * 4.0).min(512.0) as usize;
+        let chosen = (2 * self.free).clamp(least.max(64), 1024).next_multiple_of(64);
         // When little would be left out, one solve of the whole is quicker than several of parts.
         let size = if self.active.len() <= (chosen * 3 / 2).max(256) { self.active.len() } else { chosen };
         self.options.working_set.unwrap_or(size).clamp(8, MAX_SIZE)
@@ -206,7 +142,6 @@ impl<'a> Solver<'a> {
 
     /// Improves the variables at `places` in the active set, and returns whether any moved.
     fn round<T: Scalar>(&mut self, places: &[usize], extremes: &[Extremes; 2], goal: f64, steps: u64) -> Result<bool> {
-        let t0 = std::time::Instant::now();
         let indices = places.iter().map(|&place| self.active.variables[place]);
         let (variables, mut values): (Vec<_>, Vec<_>) =
             indices.map(|index| (self.problem.variables[index], self.values[index])).unzip();
@@ -216,37 +151,36 @@ impl<'a> Solver<'a> {
         self.block.resize(self.block.len().max(rows.len() * stride * size_of::<T>() / 8), 0.0);
         let block = &mut bytemuck::cast_slice_mut::<f64, T>(&mut self.block)[..rows.len() * stride];
         self.matrix.block(&rows, T::block(block), stride)?;
-        self.noise.magnitude =
-            block.iter().step_by(stride + 1).fold(self.noise.magnitude, |most, own| most.max(own.widen().abs()));
-        let t1 = std::time::Instant::now();
 
         let extremes = &extremes[..self.groups];
         let mut subproblem =
             Subproblem { block, stride, variables: &variables, values: &mut values, residuals: &residuals, extremes };
+        // SMO that uses up its steps is zigzagging.
         let (before, allowed) = (subproblem.values.to_vec(), steps);
         let steps = vectorized(
             self.options.arch,
             #[inline(always)]
             || subproblem.solve(goal, steps),
         );
-        if steps == allowed && knob("NW", 1.0) > 0.0 {
-            subproblem.newton(&before, knob("NW", 1.0) * (steps as usize * rows.len()) as f64);
+        if steps == allowed && allowed >= places.len() as u64 {
+            subproblem.newton(&before, (steps as usize * rows.len()) as f64);
         }
-        let t2 = std::time::Instant::now();
 
         let mut changes = Vec::new();
-        for ((&place, variable), value) in places.iter().zip(&variables).zip(values) {
+        for (((&place, variable), value), own) in
+            places.iter().zip(&variables).zip(values).zip(block.iter().step_by(stride + 1))
+        {
             let index = self.active.variables[place];
             let old = std::mem::replace(&mut self.values[index], value);
+            self.noise.record(index, own.widen(), old, value);
             if value != old {
                 let state = state_of(variable, value);
                 let was = std::mem::replace(&mut self.active.states[place], state);
                 self.free = self.free + usize::from(state & FREE == FREE) - usize::from(was & FREE == FREE);
-                self.noise.record(old, value);
                 changes.push((index, value - old));
             }
         }
-        if !self.noise.sum.is_finite() {
+        if !self.noise.is_finite() {
             return Err(Error::Overflow);
         }
         changes.sort_by_key(|change| change.0);
@@ -254,28 +188,18 @@ impl<'a> Solver<'a> {
         self.active.apply(self.problem, self.matrix, self.precision, &moves)?;
         self.iterations += steps;
         self.work += (moves.rows.len() * self.active.rows.len() + rows.len() * (rows.len() + steps as usize)) as f64;
-        self.stats[0] += 1.0;
-        self.stats[1] += (t1 - t0).as_secs_f64();
-        self.stats[2] += (t2 - t1).as_secs_f64();
-        self.stats[3] += t2.elapsed().as_secs_f64();
-        self.stats[4] += (moves.rows.len() * self.active.rows.len()) as f64;
-        self.stats[7] += f64::from(size_of::<T>() == 8);
         Ok(!changes.is_empty())
     }
 
     fn restore(&mut self) -> Result<()> {
         self.work = 0.0;
-        let t0 = std::time::Instant::now();
-        self.shelf.restore(&mut self.active, self.problem, &self.values, self.matrix, self.precision)?;
-        self.stats[5] += t0.elapsed().as_secs_f64();
-        Ok(())
+        self.shelf.restore(&mut self.active, self.problem, &self.values, self.matrix, self.precision)
     }
 
     /// Recomputes in `f64` each residual whose `f32` error could hide a gap above the tolerance,
     /// and goes on in `f64`. Returns whether there is anything new to look at.
     fn refine(&mut self, extremes: &[Extremes; 2], tolerance: f64, is_stalled: bool) -> Result<bool> {
-        let t0 = std::time::Instant::now();
-        let doubt = 2.0 * self.noise.single;
+        let doubt = 2.0 * self.noise.single();
         let is_suspect = |&(index, residual, state): &(usize, f64, u8)| {
             let Extremes { rising, falling } = extremes[group_of(state)];
             let may_rise = state & RISES != 0 && residual + doubt - falling > tolerance;
@@ -298,7 +222,6 @@ impl<'a> Solver<'a> {
         for (index, residual, _) in suspects.members() {
             (self.active.residuals[index], self.inexact[index]) = (residual, false);
         }
-        self.stats[6] += t0.elapsed().as_secs_f64();
         Ok(suspects.len() > 0 || was_single && is_stalled)
     }
 
@@ -319,7 +242,7 @@ impl<'a> Solver<'a> {
         let mut gap = gap_of(&extremes).max(if stop == Stop::Rounding { self.noise.double() } else { 0.0 });
         if let Tolerance::OfMargin(_) = self.options.tolerance {
             // A margin that rounding could account for is none. An early limit says nothing about it.
-            let least = if stop == Stop::Rounding { 16.0 * gap } else { 0.0 };
+            let least = if stop == Stop::Rounding { 1000.0 * gap } else { 0.0 };
             if stop <= Stop::Rounding && margin(offsets) <= least {
                 return Err(Error::NoMargin);
             }

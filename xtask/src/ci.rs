@@ -1,0 +1,78 @@
+//! `cargo xtask ci`: every check, or those that are named.
+
+use std::time::Instant;
+
+use crate::shell::{self, Venv, cargo, command, root};
+use crate::{Result, manual};
+
+type Step = (&'static str, fn() -> Result);
+
+const STEPS: [Step; 7] = [
+    ("format", || cargo("fmt --all --check")),
+    ("clippy", || cargo(&format!("clippy {RUST} --all-targets -- -D warnings"))),
+    ("test", test),
+    ("docs", || {
+        shell::run(command("cargo", &format!("doc {RUST} --no-deps --lib")).env("RUSTDOCFLAGS", "-D warnings"))
+    }),
+    ("examples", examples),
+    ("manual", manual::run),
+    ("python", python),
+];
+
+/// Every crate that builds without Python. One selection for all steps lets them share their builds.
+const RUST: &str = "--locked --workspace --exclude mercer-python --all-features";
+
+pub fn run(names: &[String]) -> Result {
+    if let Some(name) = names.iter().find(|name| !STEPS.iter().any(|step| step.0 == *name)) {
+        return Err(format!("no step `{name}`; choose from {}", STEPS.map(|step| step.0).join(", ")).into());
+    }
+    for (name, step) in STEPS.iter().filter(|step| names.is_empty() || names.iter().any(|name| name == step.0)) {
+        let start = Instant::now();
+        step()?;
+        eprintln!("== {name} passed in {:.0?}", start.elapsed());
+    }
+    Ok(())
+}
+
+fn test() -> Result {
+    if command("svm-train", "").output().is_err() {
+        install_libsvm().map_err(|error| {
+            format!("the tests compare with LIBSVM; install its `svm-train` and `svm-predict` ({error})")
+        })?;
+    }
+    cargo(&format!("test {RUST}"))
+}
+
+fn install_libsvm() -> Result {
+    let is_root = command("id", "-u").output()?.stdout.trim_ascii() == b"0";
+    for arguments in ["update -qq", "install -qq --yes --no-install-recommends libsvm-tools"] {
+        shell::run(&mut if is_root {
+            command("apt-get", arguments)
+        } else {
+            command("sudo", &format!("apt-get {arguments}"))
+        })?;
+    }
+    Ok(())
+}
+
+/// Runs each example in a scratch folder, since some write pictures.
+fn examples() -> Result {
+    cargo(&format!("build {RUST} --examples"))?;
+    let folder = root().join("target/example-output");
+    std::fs::create_dir_all(&folder)?;
+    for entry in std::fs::read_dir(root().join("examples/tour/examples"))? {
+        let name = entry?.path().file_stem().unwrap_or_default().to_owned();
+        shell::run(command(root().join("target/debug/examples").join(name), "").current_dir(&folder))?;
+    }
+    Ok(())
+}
+
+fn python() -> Result {
+    let venv = Venv::with("ci-venv", "crates/python/requirements-dev.txt")?;
+    let run = |program, arguments| shell::run(&mut venv.command(program, arguments)?);
+    run("ruff", "check")?;
+    run("ruff", "format --check")?;
+    venv.install_mercer()?;
+    run("mypy", "benches/compare")?;
+    run("pytest", "crates/python/tests")
+}
