@@ -12,7 +12,9 @@ def mmd(data: Data, gamma: float) -> float:
     (m, n), rng = (len(data.x), len(data.xt)), np.random.default_rng(0)
     gram = rbf_kernel(np.vstack([data.x, data.xt]), gamma=gamma)
     np.fill_diagonal(gram, 0)
-    first = np.column_stack([np.arange(m + n) < m, *(rng.permutation(m + n) < m for _ in range(PERMUTATIONS))]).astype(float)
+    first = np.column_stack([np.arange(m + n) < m, *(rng.permutation(m + n) < m for _ in range(PERMUTATIONS))]).astype(
+        float
+    )
     within, reach = np.einsum("ij,ij->j", first, gram @ first), gram.sum(1) @ first
     others = gram.sum() - 2 * reach + within
     return float((within / (m * (m - 1)) + others / (n * (n - 1)) - 2 * (reach - within) / (m * n))[0])

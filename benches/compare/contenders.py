@@ -109,7 +109,7 @@ def run_python(job: Job, library: str, patience: float) -> Outcome:
     sender.close()
     outcome = Outcome({"fit": patience}, note="stopped")
     try:
-        while receiver.poll(patience + 2 * job.repeat_for):
+        while receiver.poll(patience + 2.5):
             outcome = receiver.recv()
     except EOFError:
         process.join()

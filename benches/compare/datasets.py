@@ -124,7 +124,9 @@ def splice_junctions() -> Data:
     """mlbench's DNA, with each triple of indicators turned back into its letter."""
     table = r_table("DNA")
     bits = split(table.drop(columns="Class"), table["Class"].cat.codes, 1186, standardise=False)
-    return bits.mapped(lambda x: ["".join("TACG"[int(code)] for code in row) for row in x.reshape(-1, 60, 3) @ [1, 2, 3]])
+    return bits.mapped(
+        lambda x: ["".join("TACG"[int(code)] for code in row) for row in x.reshape(-1, 60, 3) @ [1, 2, 3]]
+    )
 
 
 def generated(rows: int, columns: int, sparse: bool, classes: bool) -> Data:

@@ -23,7 +23,9 @@ KERNELS: dict[str, tuple[str, dict[str, Any]]] = {
 }
 
 
-def svm(name: str, data: str, rows: int | None, target: float, model: str = "svc", kernel: str = "rbf", **own: float) -> Job:
+def svm(
+    name: str, data: str, rows: int | None, target: float, model: str = "svc", kernel: str = "rbf", **own: float
+) -> Job:
     expression, keywords = KERNELS[kernel]
 
     def peer(library: Any, gamma: float) -> Any:
@@ -48,8 +50,22 @@ def svm_rows() -> Iterator[Job]:
     yield replace(svm("quotes", "quotes", None, 4, C=10), fixed_gamma=1)
     yield svm("fashion-10k", "fashion", 10000, 3, C=10)
     yield replace(svm("fashion", "fashion", None, 2.5, C=10), peers=("oneDAL",))
-    yield replace(svm("one-row", "letter-2", None, 0, C=10), kind="row", targets={"row": 2}, check="score", peers=BOTH[:1])
-    yield Job("dna", "svm", "dna", None, None, {"fit": 0}, "dna", model="svc", kernel="weighted_degree", fixed_gamma=1, peers=())
+    yield replace(
+        svm("one-row", "letter-2", None, 0, C=10), kind="row", targets={"row": 2}, check="score", peers=BOTH[:1]
+    )
+    yield Job(
+        "dna",
+        "svm",
+        "dna",
+        None,
+        None,
+        {"fit": 0},
+        "dna",
+        model="svc",
+        kernel="weighted_degree",
+        fixed_gamma=1,
+        peers=(),
+    )
 
 
 def sweep_rows() -> Iterator[Job]:
@@ -104,7 +120,13 @@ def kernel_rows() -> Iterator[Job]:
         for shape, data, rows in [("narrow", "letter+", 4000), ("wide", "fashion", 1500), ("sparse", "quotes", 4000)]:
             has_peer = function and (takes_sparse or shape != "sparse")
             # Both sides then spend their time in a matrix product, or in writing the result.
-            is_gemm = shape == "wide" and takes_sparse and name != "laplacian" or shape == "narrow" and name in ("linear", "cosine")
+            is_gemm = (
+                shape == "wide"
+                and takes_sparse
+                and name != "laplacian"
+                or shape == "narrow"
+                and name in ("linear", "cosine")
+            )
             peer = partial(lambda function, _: function, function) if has_peer else None
             target = 1 if is_gemm else 3
             yield replace(gram(f"{name}-{shape}", data, rows, kernel, peer, f32=target, f64=target), group="kernels")
@@ -117,17 +139,39 @@ def ridge(name: str, data: str, rows: int | None, gamma: float | None, alpha: fl
         return library.KernelRidge(kernel="rbf", gamma=gamma, alpha=alpha)
 
     settings = {"alpha": alpha, "intercept": "false"}
-    return Job(name, "models", data, rows, peer, {"fit": target}, "values", model="ridge", settings=settings, fixed_gamma=gamma)
+    return Job(
+        name, "models", data, rows, peer, {"fit": target}, "values", model="ridge", settings=settings, fixed_gamma=gamma
+    )
 
 
 def pca(name: str, data: str, rows: int | None, gamma: float | None, count: int, target: float) -> Job:
     def peer(library: Any, gamma: float) -> Any:
         return library.KernelPCA(n_components=count, kernel="rbf", gamma=gamma, eigen_solver="arpack")
 
-    return Job(name, "models", data, rows, peer, {"fit": target}, "eigenvalues", model="pca", settings={"components": count}, fixed_gamma=gamma)
+    return Job(
+        name,
+        "models",
+        data,
+        rows,
+        peer,
+        {"fit": target},
+        "eigenvalues",
+        model="pca",
+        settings={"components": count},
+        fixed_gamma=gamma,
+    )
 
 
-def on_features(name: str, data: str, rows: int | None, model: str, target: float, count: int, last: Callable[[], Any], **settings: Any) -> Job:
+def on_features(
+    name: str,
+    data: str,
+    rows: int | None,
+    model: str,
+    target: float,
+    count: int,
+    last: Callable[[], Any],
+    **settings: Any,
+) -> Job:
     """Against scikit-learn's nearest pipeline: `count` Nystroem features, then a linear model."""
 
     def peer(library: Any, gamma: float) -> Any:
@@ -140,7 +184,9 @@ def gaussian_process(name: str, data: str, rows: int | None, target: float) -> J
     def peer(library: Any, gamma: float) -> Any:
         return library.GaussianProcessRegressor(gp.ConstantKernel() * gp.RBF((2 * gamma) ** -0.5) + gp.WhiteKernel(0.1))
 
-    return Job(name, "models", data, rows, peer, {"fit": target}, "likelihood", model="gp", kernel="1 * rbf(gamma={gamma})")
+    return Job(
+        name, "models", data, rows, peer, {"fit": target}, "likelihood", model="gp", kernel="1 * rbf(gamma={gamma})"
+    )
 
 
 def model_rows() -> Iterator[Job]:
@@ -148,16 +194,52 @@ def model_rows() -> Iterator[Job]:
     yield ridge("ridge-0.01", "diamonds", 10000, 1 / 26, 0.01, 3)
     yield pca("pca-letter", "letter", 10000, 1 / 16, 10, 8)
     yield pca("pca-fashion", "fashion", 5000, 0.01, 50, 4)
-    yield replace(on_features("nystroem", "flights-signs", None, "ridge", 10, 2000, linear_model.Ridge, centers=2000), fixed_gamma=1 / 8)
-    yield on_features("logistic", "spam", None, "logistic", 2, 3601, partial(linear_model.LogisticRegression, C=10, max_iter=1000), C=10)
-    yield on_features("logistic-6", "satellite", None, "logistic", 2, 1000, partial(linear_model.LogisticRegression, C=10, max_iter=1000), C=10)
+    yield replace(
+        on_features("nystroem", "flights-signs", None, "ridge", 10, 2000, linear_model.Ridge, centers=2000),
+        fixed_gamma=1 / 8,
+    )
+    yield on_features(
+        "logistic",
+        "spam",
+        None,
+        "logistic",
+        2,
+        3601,
+        partial(linear_model.LogisticRegression, C=10, max_iter=1000),
+        C=10,
+    )
+    yield on_features(
+        "logistic-6",
+        "satellite",
+        None,
+        "logistic",
+        2,
+        1000,
+        partial(linear_model.LogisticRegression, C=10, max_iter=1000),
+        C=10,
+    )
     yield on_features("perceptron", "letter-2", None, "perceptron", 2, 1000, linear_model.Perceptron)
     yield gaussian_process("gp", "diamonds", 2000, 3)
     grid = {"gamma": [0.003, 0.01, 0.03, 0.1, 0.3], "C": [0.1, 1, 10, 100, 1000]}
     svc = svm("svc-search", "satellite", None, 0)
-    yield replace(svc, group="models", kind="search", grid=grid, targets={"search": 10}, check="folds", peers=BOTH[:1], settings={"ties": "first"})
+    yield replace(
+        svc,
+        group="models",
+        kind="search",
+        grid=grid,
+        targets={"search": 10},
+        check="folds",
+        peers=BOTH[:1],
+        settings={"ties": "first"},
+    )
     grid = {"gamma": [0.01, 0.03, 0.1], "alpha": [10 ** (1 - step / 2) for step in range(10)]}
-    yield replace(ridge("ridge-search", "diamonds", 3000, None, 1, 0), kind="search", grid=grid, targets={"search": 4}, check="folds")
+    yield replace(
+        ridge("ridge-search", "diamonds", 3000, None, 1, 0),
+        kind="search",
+        grid=grid,
+        targets={"search": 4},
+        check="folds",
+    )
     for kind, baseline in [("mmd", baselines.mmd), ("hsic", baselines.hsic)]:
         peer = partial(lambda baseline, _, gamma: partial(baseline, gamma=gamma), baseline)
         yield Job(kind, "models", "satellite", 2000, peer, {"test": 3}, "values", kind=kind, peers=("NumPy",))

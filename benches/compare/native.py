@@ -32,7 +32,13 @@ def write_rows(path: Path, rows: Any) -> None:
 
 def write_libsvm_model(path: Path, model: Any) -> None:
     """A two-class RBF model of scikit-learn's, for the ffsvm crate."""
-    head = ["svm_type c_svc", "kernel_type rbf", f"gamma {model.gamma}", "nr_class 2", f"total_sv {len(model.support_)}"]
+    head = [
+        "svm_type c_svc",
+        "kernel_type rbf",
+        f"gamma {model.gamma}",
+        "nr_class 2",
+        f"total_sv {len(model.support_)}",
+    ]
     head += [f"rho {model.intercept_[0]}", "label 0 1", "nr_sv {} {}".format(*model.n_support_), "SV"]
     vectors = zip(model.dual_coef_[0], model.support_vectors_, strict=True)
     lines = [f"{-weight} " + "".join(f"{k}:{value} " for k, value in enumerate(row)) for weight, row in vectors]
@@ -44,17 +50,33 @@ def run_rust(job: Job) -> Outcome:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         settings = [("kernel", job.kernel.format(gamma=job.gamma)), *((k, str(v)) for k, v in job.settings.items())]
-        (folder / "job").write_text(json.dumps({"kind": job.kind, "repeat_for": job.repeat_for, "model": job.model, "settings": settings, "grid": [*job.grid.items()]}))
-        (folder / "splits").write_text(json.dumps([[side.tolist() for side in split] for split in job.splits] if job.grid else []))
+        (folder / "job").write_text(
+            json.dumps(
+                {
+                    "kind": job.kind,
+                    "repeat_for": job.repeat_for,
+                    "model": job.model,
+                    "settings": settings,
+                    "grid": [*job.grid.items()],
+                }
+            )
+        )
+        (folder / "splits").write_text(
+            json.dumps([[side.tolist() for side in split] for split in job.splits] if job.grid else [])
+        )
         write_rows(folder / "x", data.x)
         write_rows(folder / "xt", data.xt)
         data.y.astype(float).tofile(folder / "y")
         job.write_file(folder / "file")
         if job.kind == "row" and job.peer:
             write_libsvm_model(folder / "libsvm.model", job.peer(sklearn.svm, job.gamma).fit(data.x, data.y))
-        printed = subprocess.run([ROOT / "target/release/mercer-bench", folder], check=True, stdout=subprocess.PIPE).stdout
+        printed = subprocess.run(
+            [ROOT / "target/release/mercer-bench", folder], check=True, stdout=subprocess.PIPE
+        ).stdout
         results = [folder / name for name in ("predicted", "support", "coefficients", "eigenvalues", "likelihood")]
-        return Outcome(**json.loads(printed), arrays={path.name: np.fromfile(path) for path in results if path.exists()})
+        return Outcome(
+            **json.loads(printed), arrays={path.name: np.fromfile(path) for path in results if path.exists()}
+        )
 
 
 def run_program(job: Job) -> Outcome:
@@ -76,7 +98,11 @@ def run_program(job: Job) -> Outcome:
         settings = [f"--set={name}={value}" for name, value in job.settings.items()]
         model = ["--model", job.model, "--kernel", job.kernel.format(gamma=job.gamma), "--no-scale", *settings]
         outcome.time("fit", lambda: mercer("train", *training, *model, "-o", "model"))
-        outcome.time("predict f64", lambda: mercer("transform" if job.model == "pca" else "predict", "model", test, "-o", "out"))
+        outcome.time(
+            "predict f64", lambda: mercer("transform" if job.model == "pca" else "predict", "model", test, "-o", "out")
+        )
         cells = [line.split(",")[0] for line in Path(folder, "out").read_text().splitlines()[1:]]
-        outcome.arrays["predicted"] = np.array([{"normal": 1, "outlier": -1}.get(cell) or float(cell) for cell in cells])
+        outcome.arrays["predicted"] = np.array(
+            [{"normal": 1, "outlier": -1}.get(cell) or float(cell) for cell in cells]
+        )
     return outcome

@@ -30,7 +30,9 @@ def products(job: Job, support: np.ndarray, coefficients: np.ndarray) -> np.ndar
     parameters = {"metric": peer.kernel, "gamma": peer.gamma, "degree": peer.degree, "coef0": peer.coef0}
     centers = x[support]
     blocks = (x[first : first + 2000] for first in range(0, x.shape[0], 2000))
-    return np.vstack([pairwise_kernels(block, centers, filter_params=True, **parameters) @ coefficients for block in blocks])
+    return np.vstack(
+        [pairwise_kernels(block, centers, filter_params=True, **parameters) @ coefficients for block in blocks]
+    )
 
 
 def violation(residuals: np.ndarray, values: np.ndarray, lower: Any, upper: Any) -> float:
@@ -50,7 +52,9 @@ def kkt_gap(job: Job, ours: Outcome) -> float:
             return violation(-scores, values, 0, 1)
         epsilon, sides = job.settings["epsilon"], np.repeat([1, -1], len(y))
         twins = np.concatenate([np.maximum(values, 0), np.minimum(values, 0)])
-        return violation(np.tile(y - scores, 2) - epsilon * sides, twins, np.minimum(c * sides, 0), np.maximum(c * sides, 0))
+        return violation(
+            np.tile(y - scores, 2) - epsilon * sides, twins, np.minimum(c * sides, 0), np.maximum(c * sides, 0)
+        )
     pairs = list(itertools.combinations(np.unique(y), 2))
     by_pair = np.column_stack([np.where(y == a, beta[:, b - 1], 0) + np.where(y == b, beta[:, a], 0) for a, b in pairs])
     gaps = []
@@ -67,7 +71,8 @@ def same_score(job: Job, ours: Outcome, peer: Outcome | None) -> Verdict:
     if peer is None:
         return True, f"score {score:.4f}, no peer finished"
     theirs = test_score(job, peer)
-    return abs(score - theirs) <= 0.002, f"score {score:.4f} against {theirs:.4f}"
+    # On a small test set, one row on the boundary is already more than 0.002.
+    return abs(score - theirs) <= max(0.002, 1 / len(job.data.yt)) + 1e-12, f"score {score:.4f} against {theirs:.4f}"
 
 
 def svm(job: Job, ours: Outcome, peer: Outcome | None) -> Verdict:
@@ -92,7 +97,9 @@ def no_worse(job: Job, ours: Outcome, peer: Outcome | None) -> Verdict:
     return peer is None or test_score(job, ours) >= test_score(job, peer) - 0.002, same_score(job, ours, peer)[1]
 
 
-def compared(name: str, judge: Callable[[np.ndarray, np.ndarray], Verdict]) -> Callable[[Job, Outcome, Outcome | None], Verdict]:
+def compared(
+    name: str, judge: Callable[[np.ndarray, np.ndarray], Verdict]
+) -> Callable[[Job, Outcome, Outcome | None], Verdict]:
     def check(_: Job, ours: Outcome, peer: Outcome | None) -> Verdict:
         if peer is None or name not in ours.arrays:
             return True, "not compared"

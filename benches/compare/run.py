@@ -13,8 +13,8 @@ from job import Job
 from jobs import JOBS
 from native import run_program, run_rust
 from quality import CHECKS
+from results import record
 from timing import Outcome
-
 
 INTERFACES: dict[str, Callable[[Job], Outcome]] = {
     "rust": run_rust,
@@ -43,6 +43,13 @@ def report(job: Job, interface: str, ours: Outcome, peers: dict[str, Outcome]) -
         line = f"{job.name:<30} {interface:<8} {step:<12} {ours.seconds[step]:>9.3g}"
         if step in peer.seconds:
             ratios[step] = peer.seconds[step] / ours.seconds[step]
+            times = {
+                "ours": ours.seconds[step],
+                "theirs": peer.seconds[step],
+                "peer": name,
+                "stopped": peer.note == "stopped",
+            }
+            record(job, interface, step, times | {"memory": ours.memory, "peer memory": peer.memory, "equal": is_equal})
             bound = ">" if peer.note == "stopped" else ""
             verdict = "" if ratios[step] >= target else "MISSED"
             line += f" {peer.seconds[step]:>9.3g} {name:<12} {bound + format(ratios[step], '.1f'):>7} {target:>6} {verdict:<6}"
@@ -55,14 +62,18 @@ def report(job: Job, interface: str, ours: Outcome, peers: dict[str, Outcome]) -
 def main() -> int:
     parser = argparse.ArgumentParser(prog="cargo xtask bench", description=__doc__)
     groups = list(dict.fromkeys(job.group for job in JOBS))
-    parser.add_argument("rows", nargs="*", default=["svm", "gram"], help=f"names, patterns or groups: {', '.join(groups)}")
+    parser.add_argument(
+        "rows", nargs="*", default=["svm", "gram"], help=f"names, patterns or groups: {', '.join(groups)}"
+    )
     parser.add_argument("--alone", action="store_true", help="leave the peers out")
     parser.add_argument("--through", nargs="+", choices=INTERFACES, default=["rust"], help="our interfaces to time")
     arguments = parser.parse_args()
     chosen = [job for job in JOBS if any(row == job.group or fnmatch.fnmatch(job.name, row) for row in arguments.rows)]
     if not chosen:
         parser.error(f"no such row; choose from {', '.join(job.name for job in JOBS)}")
-    print(f"{'row':<30} {'through':<8} {'step':<12} {'seconds':>9} {'peer s':>9} {'fastest peer':<12} {'ratio':>7} {'target':>6} {'':<6} {'MiB':>6} {'peer MiB':>8}  quality")
+    print(
+        f"{'row':<30} {'through':<8} {'step':<12} {'seconds':>9} {'peer s':>9} {'fastest peer':<12} {'ratio':>7} {'target':>6} {'':<6} {'MiB':>6} {'peer MiB':>8}  quality"
+    )
     all_equal, fits = True, defaultdict(list)
     for job in chosen:
         ours = {name: INTERFACES[name](job) for name in arguments.through if is_reachable(job, name)}

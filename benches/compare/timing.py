@@ -29,7 +29,10 @@ class Outcome:
     arrays: dict[str, np.ndarray] = field(default_factory=dict)
 
     def time(self, name: str, step: Callable[[], T]) -> T:
-        """Records the best of as many runs as start within `repeat_for` seconds, and at most 50."""
+        """Records the best of as many runs as start within `repeat_for` seconds, and at most 50.
+
+        The first run warms up, so it is the only one only if it takes over 2.5 seconds.
+        """
         Path("/proc/self/clear_refs").write_text("5")  # Resets the peak.
         before, start, runs = status("VmRSS"), time.perf_counter(), 0
         is_first = not self.seconds
@@ -40,6 +43,6 @@ class Outcome:
             runs += 1
             if runs == 1 and is_first:
                 self.memory = status("VmHWM") - before
-            if runs == 50 or time.perf_counter() - start > self.repeat_for:
+            if runs == 50 or time.perf_counter() - start > (2.5 if runs == 1 else self.repeat_for):
                 return result
             del result

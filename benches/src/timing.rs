@@ -24,6 +24,7 @@ fn status(field: &str) -> f64 {
 
 impl Timings {
     /// Records the best of as many runs as start within `repeat_for` seconds, and at most 50.
+    /// The first run warms up, so it is the only one only if it takes over 2.5 seconds.
     pub fn time<R, E>(&mut self, name: &'static str, mut step: impl FnMut() -> Result<R, E>) -> Result<R, E> {
         // This resets the peak.
         _ = fs::write("/proc/self/clear_refs", "5");
@@ -35,7 +36,7 @@ impl Timings {
             if runs == 1 && self.seconds.is_empty() {
                 self.memory = status("VmHWM:") - before;
             }
-            if runs == 50 || start.elapsed().as_secs_f64() > self.repeat_for {
+            if runs == 50 || start.elapsed().as_secs_f64() > if runs == 1 { 2.5 } else { self.repeat_for } {
                 self.seconds.insert(name, best);
                 return Ok(result);
             }

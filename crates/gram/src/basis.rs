@@ -145,7 +145,7 @@ impl Basis {
             return Packed { blocks: Vec::new(), radii: Vec::new() };
         };
         let rows = Rows::of(plan, data);
-        let blocks = groups.flat_map(|group| Block::all(plan, &rows, &group.collect::<Vec<_>>())).collect();
+        let blocks = groups.flat_map(|group| Block::all(plan, &rows, &group.collect::<Vec<_>>(), None)).collect();
         Packed { blocks, radii: rows.radii().collect() }
     }
 

@@ -45,6 +45,8 @@ pub struct Paths {
     pub cache: Option<bool>,
     /// Whether dense tiles go through faer's matrix product.
     pub gemm: Option<bool>,
+    /// Whether tiles of sparse rows go through an inverted index, and not through a dense copy.
+    pub sparse: Option<bool>,
 }
 
 impl Default for Compute {

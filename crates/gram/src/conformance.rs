@@ -172,8 +172,12 @@ fn check_tiles(kernel: &AnyKernel, data: Data<'_>, reference: &Matrix) -> Outcom
         ));
     }
     let computes = [
-        Compute { paths: Paths { gemm: Some(true), ..Paths::default() }, ..default.clone() },
-        Compute { instructions: InstructionSet::Avx2, ..default.clone() },
+        Compute { paths: Paths { gemm: Some(true), sparse: Some(true), ..Paths::default() }, ..default.clone() },
+        Compute {
+            instructions: InstructionSet::Avx2,
+            paths: Paths { sparse: Some(true), ..Paths::default() },
+            ..default.clone()
+        },
         Compute { instructions: InstructionSet::Baseline, ..default.clone() },
         default.clone(),
     ];

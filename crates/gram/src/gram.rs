@@ -143,8 +143,7 @@ impl<'a> Gram<'a> {
         let n = self.len();
         assert_eq!(out.len(), n * n, "one value for each entry");
         let all: Vec<usize> = (0..n).collect();
-        // A cheap entry is computed sooner than it is read back from its mirror image.
-        let mirrored = self.cost() > 60.0 || !self.plan().is_some_and(Plan::is_exactly_symmetric);
+        let mirrored = !self.plan().is_some_and(Plan::beats_mirroring);
         if size_of::<T>() == 4 && self.rounding().within(SINGLE_ACCURACY) {
             self.copy::<f32, T>(&all, &all, out, n, mirrored)?;
         } else {
@@ -250,7 +249,7 @@ impl<'a> Gram<'a> {
                 Ok(())
             }),
             Source::Computed(engine) => {
-                let blocks = Block::all(engine.plan, engine.rows, columns);
+                let blocks = Block::all(engine.plan, engine.rows, columns, Some(&self.compute));
                 self.compute.try_map(work, tasks, |(task, (rows, out))| {
                     let needed =
                         if lower { (task * step + rows.len()).div_ceil(engine.plan.block_len()) } else { blocks.len() };
@@ -287,7 +286,7 @@ impl<'a> Gram<'a> {
                 })
             }
             Source::Computed(engine) => {
-                let blocks = Block::all(engine.plan, engine.rows, columns);
+                let blocks = Block::all(engine.plan, engine.rows, columns, Some(&self.compute));
                 let padded = blocks.iter().map(Block::stride).sum();
                 let scaled = weights.iter().map(|weight| T::narrow(weight / scale)).chain(std::iter::repeat(T::ZERO));
                 let weights = aligned_vec::AVec::<T>::from_iter(0, scaled.take(padded));

@@ -164,7 +164,7 @@ impl<T: Float> Cache<T> {
         let (len, line) = (matrix.rows.len(), engine.plan.block_len());
         let capacity = (matrix.allowance / size_of::<T>() / len.next_multiple_of(line)).min(len);
         (capacity > 0).then(|| Self {
-            blocks: Block::all(engine.plan, engine.rows, &matrix.rows),
+            blocks: Block::all(engine.plan, engine.rows, &matrix.rows, Some(matrix.gram.compute())),
             values: zeroed(capacity * len.next_multiple_of(line)),
             line,
             capacity,

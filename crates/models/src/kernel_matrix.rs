@@ -113,6 +113,10 @@ impl Symmetric for KernelMatrix<'_> {
         self.linear.as_ref().map_or(6.0 * (self.rows() as f64).powi(2), |rows| 2.0 * rows.cost())
     }
 
+    fn is_costly(&self) -> bool {
+        self.gram.cost() > 300.0
+    }
+
     fn release(&self) {
         self.allowance.set(0);
         self.stored.replace(Stored::Nothing);

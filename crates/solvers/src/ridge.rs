@@ -52,13 +52,17 @@ pub fn solve(
     };
     if hint != Hint::Indefinite && lambda > 100.0 * matrix.noise_floor(0.0) && (is_promising || fits.is_err()) {
         let iterations = if fits.is_ok() { steps as u64 } else { 5000 };
-        let is_single = matrix.single_noise().is_some_and(|noise| noise < 0.1 * lambda);
+        let is_single = !matrix.matrix.is_costly() && matrix.single_noise().is_some_and(|noise| noise < 0.1 * lambda);
         let precision = if is_single { Precision::Single } else { Precision::Double };
         let options = cg::Options { tolerance: TOLERANCE, iterations, precision };
         let solved = Preconditioned::new(matrix, lambda, resources)
             .and_then(|system| cg::solve(&system, right.as_ref(), options, resources.observer));
         match solved {
             Ok((solved, report)) if report.stands(resources.observer) || fits.is_err() => {
+                // One more product in f64 is not worth storing f64 entries for.
+                if is_single {
+                    matrix.matrix.release();
+                }
                 return finish(matrix, targets, solved, report);
             }
             Ok(_) | Err(Error::Indefinite) => {}
@@ -78,7 +82,6 @@ pub fn solve(
 }
 
 fn finish(matrix: &Centred<'_>, targets: MatRef<'_, f64>, solved: Mat<f64>, report: Report) -> Result<Solution> {
-    matrix.matrix.release();
     let coefficients = matrix.weigh(matrix.project(solved).as_ref());
     let means = targets
         .col_iter()

@@ -1,5 +1,7 @@
 //! The symmetric matrices of ridge systems and eigenproblems.
 
+use std::cell::OnceCell;
+
 use faer::{Col, Mat, MatMut, MatRef, Par};
 
 use crate::dense::{add_product, product};
@@ -62,6 +64,11 @@ pub trait Symmetric {
         6.0 * (self.rows() as f64).powi(2)
     }
 
+    /// Whether its entries cost so much that they should be computed once, in one precision.
+    fn is_costly(&self) -> bool {
+        false
+    }
+
     /// Stores nothing more to speed products, since the solver needs the memory.
     fn release(&self) {}
 
@@ -110,6 +117,8 @@ pub struct Centred<'a> {
     pub(crate) axis: Col<f64>,
     /// The largest weighted diagonal entry, which sets the size of rounding errors.
     pub(crate) magnitude: f64,
+    /// The weighted mean of each column of K, once it is known.
+    means: OnceCell<Mat<f64>>,
 }
 
 impl<'a> Centred<'a> {
@@ -123,7 +132,7 @@ impl<'a> Centred<'a> {
             .iter()
             .zip(weights)
             .fold(0.0, |most: f64, (own, weight)| most.max(own.abs() * weight));
-        Self { matrix, roots, axis, magnitude }
+        Self { matrix, roots, axis, magnitude, means: OnceCell::new() }
     }
 
     /// The number of rows.
@@ -171,6 +180,9 @@ impl<'a> Centred<'a> {
     pub fn whole(&self, fill: f64) -> Result<Mat<f64>> {
         self.matrix.release();
         let mut whole = self.matrix.whole()?;
+        if self.axis.norm_max() > 0.0 {
+            self.means.get_or_init(|| product(whole.as_ref(), self.shares().as_ref(), Par::Seq));
+        }
         if self.roots.iter().any(|&root| root != 1.0) {
             for (j, outer) in self.roots.iter().enumerate() {
                 whole.col_as_slice_mut(j).iter_mut().zip(&self.roots).for_each(|(entry, root)| *entry *= root * outer);
@@ -187,13 +199,18 @@ impl<'a> Centred<'a> {
         Ok(whole)
     }
 
+    /// Each row's share of the total weight, or zeros if nothing is centred.
+    fn shares(&self) -> Mat<f64> {
+        Mat::from_fn(self.rows(), 1, |i, _| self.axis[i] * self.axis[i])
+    }
+
     /// For each column of coefficients, the weighted mean over the rows of K times it.
     pub fn mean_scores(&self, coefficients: MatRef<'_, f64>, precision: Precision) -> Result<Vec<f64>> {
         if self.axis.norm_max() == 0.0 {
             return Ok(vec![0.0; coefficients.ncols()]);
         }
-        let shares = Mat::from_fn(self.rows(), 1, |i, _| self.axis[i] * self.axis[i]);
-        let means = self.matrix.apply(shares.as_ref(), precision)?;
+        let means =
+            self.means.get().cloned().map_or_else(|| self.matrix.apply(self.shares().as_ref(), precision), Ok)?;
         Ok(product(means.transpose(), coefficients, Par::Seq).row(0).iter().copied().collect())
     }
 }

@@ -7,6 +7,7 @@ use mercer_kernels::form::{Measure, STRIP};
 use super::plan::{Layout, Plan};
 use super::rows::{Rows, Store};
 use super::{dense, sparse::Index};
+use crate::Compute;
 
 /// A copy of up to [`Plan::block_len`] rows, laid out to be the columns of tiles.
 #[derive(Debug)]
@@ -21,6 +22,7 @@ pub(crate) struct Block<T> {
 pub(super) enum Part<T> {
     Strips(AVec<T>),
     Indexed(Store<T>, Index<T>),
+    Transposed(Store<T>, faer::Mat<T>),
     Copied(Store<T>),
 }
 
@@ -29,7 +31,12 @@ impl<T: Float> Block<T> {
     pub fn new(plan: &Plan, rows: &Rows<T>, chosen: &[usize]) -> Self {
         let parts = plan.leaves.iter().zip(&rows.stores).map(|(leaf, store)| match (leaf.layout, &leaf.measure) {
             (Layout::Strips, _) => Part::Strips(dense::strips(store, leaf.width, chosen)),
-            (Layout::Gemm | Layout::Letters, _) | (_, Measure::Rows(_)) => Part::Copied(store.gather(leaf, chosen)),
+            (Layout::Gemm, _) => {
+                let copy = store.gather(leaf, chosen);
+                let transposed = dense::transposed(&copy, leaf.width);
+                Part::Transposed(copy, transposed)
+            }
+            (Layout::Letters, _) | (_, Measure::Rows(_)) => Part::Copied(store.gather(leaf, chosen)),
             (Layout::Sparse, _) => {
                 let copy = store.gather(leaf, chosen);
                 let index = Index::new(&copy, chosen.len());
@@ -41,9 +48,13 @@ impl<T: Float> Block<T> {
         Self { len: chosen.len(), parts: parts.collect(), sizes: sizes.collect() }
     }
 
-    /// These rows as consecutive blocks.
-    pub fn all(plan: &Plan, rows: &Rows<T>, chosen: &[usize]) -> Vec<Self> {
-        chosen.chunks(plan.block_len()).map(|chosen| Self::new(plan, rows, chosen)).collect()
+    /// These rows as consecutive blocks, built in parallel if there is a `compute`.
+    pub fn all(plan: &Plan, rows: &Rows<T>, chosen: &[usize], compute: Option<&Compute>) -> Vec<Self> {
+        let (blocks, build) = (chosen.chunks(plan.block_len()), |chosen| Self::new(plan, rows, chosen));
+        match compute {
+            Some(compute) => compute.map(30.0 * plan.cost * chosen.len() as f64, blocks, build),
+            None => blocks.map(build).collect(),
+        }
     }
 
     /// The length of a tile's line: `len`, padded to whole strips. The padding is meaningless.

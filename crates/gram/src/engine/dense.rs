@@ -2,14 +2,15 @@
 
 use aligned_vec::AVec;
 use faer::linalg::matmul::matmul;
-use faer::{Accum, MatMut, MatRef, Par};
+use faer::{Accum, Mat, MatMut, MatRef, Par};
 use mercer_kernels::Float;
+use mercer_kernels::form::Loops;
 use mercer_kernels::form::STRIP;
 use mercer_kernels::form::vectorized;
 use pulp::Arch;
 
 use super::plan::Leaf;
-use super::rows::{Store, sum_over};
+use super::rows::Store;
 use super::{Buffers, cancellation};
 
 /// The chosen rows as strips. The last row also fills the padding, so its values are finite.
@@ -25,21 +26,37 @@ pub fn strips<T: Float>(store: &Store<T>, width: usize, chosen: &[usize]) -> AVe
     strips
 }
 
+/// The rows coordinate by coordinate, which is how faer reads them without repacking each time.
+pub fn transposed<T: Float>(store: &Store<T>, width: usize) -> Mat<T> {
+    let len = store.solos.len();
+    // A stride that is a power of two would crowd a few sets of the cache.
+    let mut out = Mat::zeros(len.next_multiple_of(STRIP) + STRIP / 2, width);
+    for (coordinates, lanes) in
+        (0..width).step_by(64).flat_map(|first| (0..len).step_by(16).map(move |lane| (first, lane)))
+    {
+        let values = &store.values[lanes * width..];
+        for coordinate in coordinates..width.min(coordinates + 64) {
+            let column = out.col_as_slice_mut(coordinate)[lanes..].iter_mut().take(16);
+            column.zip(values.chunks_exact(width)).for_each(|(to, row)| *to = row[coordinate]);
+        }
+    }
+    out
+}
+
 /// Dot products by faer, expanded into squared distances if the leaf measures those.
 pub fn by_gemm<T: Float>(
-    leaf: &Leaf,
+    (leaf, loops): (&Leaf, &dyn Loops<T>),
     arch: Arch,
     (x, rows): (&Store<T>, &[usize]),
-    z: &Store<T>,
+    (z, transposed): (&Store<T>, &Mat<T>),
     out: &mut [T],
     buffers: &mut Buffers,
 ) {
     let (width, len, stride) = (leaf.width, z.solos.len(), out.len() / rows.len());
     let mut multiply = |x: &[T]| {
-        let dots = MatMut::from_row_major_slice_mut(out, rows.len(), stride).subcols_mut(0, len);
-        let x = MatRef::from_row_major_slice(x, rows.len(), width);
-        let z = MatRef::from_row_major_slice(&z.values, len, width);
-        matmul(dots.transpose_mut(), Accum::Replace, z, x.transpose(), T::narrow(1.0), Par::Seq);
+        let dots = MatMut::from_column_major_slice_mut(out, stride, rows.len());
+        let x = MatRef::from_column_major_slice(x, width, rows.len());
+        matmul(dots, Accum::Replace, transposed.subrows(0, stride), x, T::narrow(1.0), Par::Seq);
     };
     if rows.is_sorted_by(|a, b| a + 1 == *b) {
         multiply(&x.values[rows[0] * width..][..rows.len() * width]);
@@ -50,19 +67,14 @@ pub fn by_gemm<T: Float>(
         });
     }
     for (line, &row) in out.chunks_mut(stride).zip(rows) {
-        line[len..].fill(T::ZERO);
         if leaf.is_distance() {
             vectorized(
                 arch,
                 #[inline(always)]
                 || {
-                    expand(
-                        &mut line[..len],
-                        x.solos[row],
-                        &z.solos,
-                        #[inline(always)]
-                        |column| sum_over(x.dense(row, width), z.dense(column, width), |x, z| (x - z) * (x - z)),
-                    )
+                    expand(&mut line[..len], x.solos[row], &z.solos, |column| {
+                        loops.sum_pair(arch, x.dense(row, width), z.dense(column, width))
+                    })
                 },
             );
         }

@@ -114,10 +114,10 @@ impl Plan {
         })
     }
 
-    /// Whether k(x, z) and k(z, x) come out the same to the last bit.
-    pub fn is_exactly_symmetric(&self) -> bool {
+    /// Whether k(z, x) comes out as k(x, z) to the last bit, and sooner than that is read back.
+    pub fn beats_mirroring(&self) -> bool {
         let is_plain = |leaf: &Leaf| leaf.layout == Layout::Strips && !matches!(leaf.measure, Measure::Terms(_));
-        self.sizers.is_empty() && self.leaves.iter().all(is_plain)
+        self.cost <= 60.0 && self.sizers.is_empty() && self.leaves.iter().all(is_plain)
     }
 
     /// The most columns in a block. A sparse row looks up each of its keys once a block.
@@ -154,6 +154,11 @@ impl Leaf {
                 sparse = row.is_sparse();
                 stored += (row.values().len() + row.text().len()) as f64 / sampled as f64;
             });
+        }
+        // Rows that are narrow or mostly filled are quicker dense, and hardly larger.
+        if let (Data::Sparse(rows), []) = (data, maps) {
+            sparse = compute.paths.sparse.unwrap_or(width > 16 + 6 * rows.parts().2.len() / rows.len().max(1));
+            stored = if sparse { stored } else { width as f64 };
         }
         let by_gemm = compute.paths.gemm.unwrap_or(width > GEMM_WIDTH);
         let (layout, cost) = match measure {
@@ -195,8 +200,9 @@ fn origins(leaf: &Leaf, data: Data<'_>) -> [Vec<f64>; 2] {
     let width = leaf.width;
     let (mut mean, mut low, mut high) = (vec![0.0; width], vec![f64::MAX; width], vec![f64::MIN; width]);
     let (mut buffer, mut spare, share) = (RowBuf::default(), Spare::default(), 1.0 / data.len() as f64);
+    let mut dense = RowBuf::default();
     let mut add = |row: Row<'_>, _: &mut Spare| {
-        for (((&value, mean), low), high) in row.values().iter().zip(&mut mean).zip(&mut low).zip(&mut high) {
+        for (((&value, mean), low), high) in row.dense(&mut dense).iter().zip(&mut mean).zip(&mut low).zip(&mut high) {
             *mean += value * share;
             *low = if value < *low { value } else { *low };
             *high = if value > *high { value } else { *high };

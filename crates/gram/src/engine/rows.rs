@@ -6,6 +6,8 @@ use mercer_kernels::data::zeroed;
 use mercer_kernels::form::{Measure, measure_loops, text_features};
 use mercer_kernels::{AnyMap, Data, Float, Row, RowBuf, Spare};
 
+use pulp::Arch;
+
 use super::plan::{Layout, Leaf, Plan};
 
 /// The row side of tiles.
@@ -77,19 +79,6 @@ impl<T: Float> Rows<T> {
     }
 }
 
-/// The sum of `term` over two dense rows, in several running sums so that it vectorises.
-#[inline(always)]
-pub(super) fn sum_over<T: Float>(x: &[T], z: &[T], term: impl Fn(f64, f64) -> f64) -> f64 {
-    let ((x_chunks, x_rest), (z_chunks, z_rest)) = (x.as_chunks::<8>(), z.as_chunks::<8>());
-    let mut sums = [0.0; 8];
-    for (x, z) in x_chunks.iter().zip(z_chunks) {
-        for lane in 0..8 {
-            sums[lane] += term(x[lane].widen(), z[lane].widen());
-        }
-    }
-    x_rest.iter().zip(z_rest).fold(sums.iter().sum(), |sum, (x, z)| sum + term(x.widen(), z.widen()))
-}
-
 impl<T: Float> Store<T> {
     fn clear(&mut self) {
         self.values.clear();
@@ -124,7 +113,8 @@ impl<T: Float> Store<T> {
             (Layout::Sparse, _) => self.push_entries(row.entries().map(|(column, value)| (column as u64, value))),
         }
         let values = &self.values[start..];
-        let squared_norm = sum_over(values, values, |x, z| x * z);
+        let squared_norm =
+            measure_loops(&Measure::Dot).map_or(0.0, |dot| T::loops(dot).sum_pair(Arch::new(), values, values));
         // A row that is not all zeros must not look so, even if it vanished in this precision.
         let vanished = squared_norm == 0.0
             && row

@@ -121,8 +121,10 @@ impl<T: Float> Engine<'_, T> {
                     value
                 });
             }),
-            (Part::Copied(z), ..) => dense::by_gemm(leaf, self.arch, (x, rows), z, out, buffers),
-            (_, None, _) => unreachable!("strips and indices are built only for sums of terms"),
+            (Part::Transposed(z, transposed), Some(loops), _) => {
+                dense::by_gemm((leaf, loops), self.arch, (x, rows), (z, transposed), out, buffers)
+            }
+            _ => unreachable!("a block's part is built for its leaf's measure"),
         }
     }
 }

@@ -29,7 +29,8 @@ fn distances_do_not_cancel_far_from_the_origin() {
             .into_iter()
             .flat_map(|data| [(data, "rbf(1)"), (data, "laplacian(1)")])
         {
-            let gram = Gram::new(&kernel.parse().unwrap(), data, &Compute::default()).unwrap();
+            let compute = Compute { paths: Paths { sparse: Some(true), ..Paths::default() }, ..Compute::default() };
+            let gram = Gram::new(&kernel.parse().unwrap(), data, &compute).unwrap();
             assert_near(
                 &[gram.matrix::<f64>().unwrap()[(0, 1)], gram.cross::<f64>(data).unwrap()[(1, 0)]],
                 &[0.367879441171; 2],
@@ -73,8 +74,10 @@ fn every_way_to_multiply_agrees_with_single_pairs() {
         (Data::from(&as_sparse), false),
         (Data::Precomputed(exact.view()), false),
     ] {
-        let compute =
-            Compute { paths: Paths { gemm: Some(gemm), cache: Some(true), double_only: false }, ..Compute::default() };
+        let compute = Compute {
+            paths: Paths { gemm: Some(gemm), sparse: Some(true), cache: Some(true), double_only: false },
+            ..Compute::default()
+        };
         let gram = Gram::new(&kernel, data, &compute).unwrap();
         assert_near(gram.matrix::<f64>().unwrap().values(), exact.values(), 1e-12);
         assert_near(&gram.multiply(&first).unwrap(), &first_expected, 1e-10);

@@ -46,6 +46,11 @@ pub trait Loops<T>: Send + Sync {
     /// A [`Term`] of one coordinate, for one x and many z.
     fn terms(&self, arch: Arch, x: T, zs: &[T], out: &mut [T]) {}
 
+    /// Sums a [`Term`] over one pair of dense rows.
+    fn sum_pair(&self, arch: Arch, x: &[T], z: &[T]) -> f64 {
+        0.0
+    }
+
     /// Sums a [`Term`] for the `rows` of the row-major `x` against each row in `strips`.
     /// `out` has a line for each of `rows`, with an entry for each row in `strips`.
     fn sum_terms(&self, arch: Arch, x: &[T], width: usize, rows: &[usize], strips: &[T], out: &mut [T]) {}
@@ -123,6 +128,27 @@ where
                 }
             },
         );
+    }
+
+    fn sum_pair(&self, arch: Arch, x: &[T], z: &[T]) -> f64 {
+        let ((x_strips, x_rest), (z_strips, z_rest)) = (x.as_chunks::<STRIP>(), z.as_chunks::<STRIP>());
+        vectorized(
+            arch,
+            #[inline(always)]
+            || {
+                let mut total = 0.0;
+                if !x_strips.is_empty() {
+                    let mut sums = [T::ZERO; STRIP];
+                    for (x, z) in x_strips.iter().zip(z_strips) {
+                        for lane in 0..STRIP {
+                            sums[lane] = self.0.add(Lane(sums[lane]), Lane(x[lane]), Lane(z[lane])).0;
+                        }
+                    }
+                    total = sums.iter().map(|sum| sum.widen()).sum();
+                }
+                x_rest.iter().zip(z_rest).fold(total, |total, (&x, &z)| total + self.term(x, z).widen())
+            },
+        )
     }
 
     fn sum_terms(&self, arch: Arch, x: &[T], width: usize, rows: &[usize], strips: &[T], out: &mut [T]) {

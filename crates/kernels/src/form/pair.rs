@@ -75,6 +75,9 @@ impl Measure {
                 });
                 merge_entries(x, z).map(|(x, z)| term(x, z)).sum()
             }
+            _ if !x.is_sparse() && !z.is_sparse() => {
+                measure_loops(self).map_or(0.0, |loops| f64::loops(loops).sum_pair(Arch::new(), x.values(), z.values()))
+            }
             _ => {
                 let (stored, sum) = merge_entries(x.entries(), z.entries())
                     .fold((0, 0.0), |(stored, sum), (x, z)| (stored + 1, sum + term(x, z)));

@@ -121,11 +121,17 @@ fn batches_and_single_rows_agree() {
 #[test]
 fn storage_does_not_matter() {
     check("dense against sparse", 1e-6, |case| {
-        let (dense, from_sparse) =
-            (case.fit(&case.training), case.fit(&case.with_data(OwnedData::Sparse(sparse(&features())))));
-        let (expected, sparse_queries) = (scores(&*dense, &case.queries), sparse(&case.queries));
+        // Columns of zeros keep the rows sparse enough to be indexed.
+        let widen = |rows: &Matrix| {
+            Matrix::from_fn(rows.nrows(), 100, |i, j| if j % 40 == 0 { rows[(i, j / 40)] } else { 0.0 })
+        };
+        let (rows, queries) = (widen(&features()), widen(&case.queries));
+        let [dense, from_sparse] = [OwnedData::F64(rows.clone()), OwnedData::Sparse(sparse(&rows))]
+            .map(|data| case.fit(&case.with_data(data)));
+        let (expected, sparse_queries) = (case.scores(&case.training), sparse(&queries));
         let found = [
-            scores(&*from_sparse, &case.queries),
+            scores(&*dense, &queries),
+            scores(&*from_sparse, &queries),
             scores(&*from_sparse, &sparse_queries),
             scores(&*dense, &sparse_queries),
         ];

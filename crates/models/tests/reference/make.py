@@ -16,18 +16,26 @@ rbf = {"gamma": 0.5, "tol": 1e-9}
 # scikit-learn's pairwise scores are positive for the first class of a pair, and ours for the second.
 scores = {
     "svc C=5": -svm.SVC(C=5, decision_function_shape="ovo", **rbf).fit(x, labels, weights).decision_function(queries),
-    "nu-svc nu=0.4": -svm.NuSVC(nu=0.4, decision_function_shape="ovo", **rbf).fit(x, labels, weights).decision_function(queries),
+    "nu-svc nu=0.4": -svm.NuSVC(nu=0.4, decision_function_shape="ovo", **rbf)
+    .fit(x, labels, weights)
+    .decision_function(queries),
     "svr C=5": svm.SVR(C=5, **rbf).fit(x, y, weights).predict(queries),
     "nu-svr C=5 nu=0.4": svm.NuSVR(C=5, nu=0.4, **rbf).fit(x, y, weights).predict(queries),
     "one-class nu=0.2": svm.OneClassSVM(nu=0.2, **rbf).fit(x, sample_weight=weights).decision_function(queries),
-    "ridge alpha=0.1 intercept=false": kernel_ridge.KernelRidge(0.1, kernel="rbf", gamma=0.5).fit(x, y, weights).predict(queries),
+    "ridge alpha=0.1 intercept=false": kernel_ridge.KernelRidge(0.1, kernel="rbf", gamma=0.5)
+    .fit(x, y, weights)
+    .predict(queries),
     "primal-ridge alpha=3": linear_model.Ridge(3).fit(x, y, weights).predict(queries),
-    "ridge-classifier alpha=3 kernel=linear": linear_model.RidgeClassifier(3).fit(x, labels, weights).decision_function(queries),
+    "ridge-classifier alpha=3 kernel=linear": linear_model.RidgeClassifier(3)
+    .fit(x, labels, weights)
+    .decision_function(queries),
 }
 logistic = linear_model.LogisticRegression(C=2, tol=1e-12, solver="newton-cg").fit(x, labels, weights)
 scores["primal-logistic C=2"] = scores["logistic C=2 kernel=linear"] = logistic.decision_function(queries)
 pca = decomposition.KernelPCA(3, kernel="rbf", gamma=0.5, eigen_solver="dense").fit(x)
-process = gaussian_process.GaussianProcessRegressor(2 * gaussian_process.kernels.RBF(1), alpha=0.1, optimizer=None).fit(x, y)
+process = gaussian_process.GaussianProcessRegressor(2 * gaussian_process.kernels.RBF(1), alpha=0.1, optimizer=None).fit(
+    x, y
+)
 means = cluster.KMeans(4, init=x[[3, 10, 20, 50]], n_init=1, tol=0).fit(x)
 predicted, chances = logistic.predict(x), logistic.predict_proba(x)
 fitted = linear_model.Ridge(3).fit(x, y, weights).predict(x)
