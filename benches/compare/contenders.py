@@ -18,7 +18,8 @@ from job import Job
 from joblib import parallel_config
 from joblib.externals.loky import get_reusable_executor
 from sklearn.datasets import load_svmlight_file
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, StratifiedKFold
+from sklearn.pipeline import make_pipeline
 from sklearn.utils import all_estimators
 from timing import Outcome
 
@@ -64,15 +65,32 @@ def gram(job: Job, data: Data, library: str, outcome: Outcome, _: Connection) ->
     outcome.time("f32", lambda: function(narrow))
 
 
-def search(job: Job, data: Data, library: str, outcome: Outcome, _: Connection) -> None:
-    estimators = estimators_of(library)
-    grid = estimators.KernelSearchCV(job.builder(library)(estimators, job.gamma), job.grid, cv=job.splits)
+def searched(grid: Any, data: Data, outcome: Outcome) -> Any:
+    """Times a search, and returns its results."""
     with parallel_config(max_nbytes=None):
         results = outcome.time("search", lambda: grid.fit(data.x, data.y)).cv_results_
     get_reusable_executor().shutdown(kill_workers=True)
+    return results
+
+
+def search(job: Job, data: Data, library: str, outcome: Outcome, _: Connection) -> None:
+    estimators = estimators_of(library)
+    grid = estimators.KernelSearchCV(job.builder(library)(estimators, job.gamma), job.grid, cv=job.splits)
+    results = searched(grid, data, outcome)
     scores = np.column_stack([results[f"split{fold}_test_score"] for fold in range(5)])
     settings = [dict(zip(job.grid, values, strict=True)) for values in product(*job.grid.values())]
     outcome.arrays["predicted"] = scores[[results["params"].index(setting) for setting in settings]]
+
+
+def tune(_job: Job, data: Data, _library: str, outcome: Outcome, _: Connection) -> None:
+    """The search that `mercer tune` makes by default on standardised, unbalanced classes."""
+    gammas = [float(f"{4.0**power / data.x.shape[1]:.1e}") for power in range(-2, 3)]
+    grid = {"svc__gamma": gammas, "svc__class_weight": [None, "balanced"], "svc__C": [0.1, 1, 10, 100]}
+    pipeline = make_pipeline(SCIKIT_LEARN.StandardScaler(), SCIKIT_LEARN.SVC(cache_size=4000))
+    folds = StratifiedKFold(5, shuffle=True, random_state=0)
+    outcome.arrays["predicted"] = searched(
+        GridSearchCV(pipeline, grid, scoring="balanced_accuracy", cv=folds, n_jobs=-1), data, outcome
+    )["mean_test_score"]
 
 
 def test(job: Job, data: Data, library: str, outcome: Outcome, _: Connection) -> None:
@@ -89,7 +107,17 @@ def read(job: Job, _data: Data, _library: str, outcome: Outcome, _: Connection) 
             outcome.arrays["predicted"] = outcome.time("read", lambda: load_svmlight_file(path))[0][-1].data
 
 
-STEPS = {"fit": fit, "row": fit, "gram": gram, "search": search, "mmd": test, "hsic": test, "csv": read, "libsvm": read}
+STEPS = {
+    "fit": fit,
+    "row": fit,
+    "gram": gram,
+    "search": search,
+    "tune": tune,
+    "mmd": test,
+    "hsic": test,
+    "csv": read,
+    "libsvm": read,
+}
 
 
 def work(job: Job, library: str, report: Connection) -> None:

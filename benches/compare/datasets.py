@@ -148,6 +148,15 @@ def generated(rows: int, columns: int, sparse: bool, classes: bool) -> Data:
     return Data(x[:rows], y[:rows], x[rows:], y[rows:])
 
 
+@functools.lru_cache(maxsize=4)
+def load(name: str) -> Data:
+    """A data set by name. `generated ROWS COLUMNS dense|sparse classes|values` makes one."""
+    if name.startswith("generated"):
+        _, rows, columns, storage, target = name.split()
+        return generated(int(rows), int(columns), storage == "sparse", target == "classes")
+    return MAKERS[name]()
+
+
 MAKERS: dict[str, Callable[[], Data]] = {
     "letter": lambda: labelled("LetterRecognition", "lettr", 4000),
     "letter-2": lambda: halves(load("letter"), 13),
@@ -163,12 +172,3 @@ MAKERS: dict[str, Callable[[], Data]] = {
     "quotes": quotes,
     "dna": splice_junctions,
 }
-
-
-@functools.lru_cache(maxsize=4)
-def load(name: str) -> Data:
-    """A data set by name. `generated ROWS COLUMNS dense|sparse classes|values` makes one."""
-    if name.startswith("generated"):
-        _, rows, columns, storage, target = name.split()
-        return generated(int(rows), int(columns), storage == "sparse", target == "classes")
-    return MAKERS[name]()

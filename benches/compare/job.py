@@ -57,6 +57,10 @@ class Job:
         """The five folds of a search."""
         return list(check_cv(5, self.data.y, classifier=self.model == "svc").split(self.data.x, self.data.y))
 
+    def target(self, step: str, interface: str) -> float:
+        # From Python, single rows race scikit-learn and not the ffsvm crate.
+        return 10 if (step, interface) == ("row", "python") else self.targets[step]
+
     def builder(self, library: str) -> Callable[[Any, float], Any]:
         builder = (self.own if library == "mercer" else None) or self.peer
         assert builder, f"{self.name} has no counterpart in {library}"
@@ -66,5 +70,5 @@ class Job:
         """Writes the file that a reading job reads."""
         if self.kind == "libsvm":
             dump_svmlight_file(self.data.x, self.data.y, str(path))
-        elif self.kind == "csv":
+        elif self.kind in ("csv", "tune"):
             pd.DataFrame(self.data.x).add_prefix("x").assign(y=self.data.y).to_csv(path, index=False)

@@ -7,6 +7,8 @@ from functools import partial
 from typing import Any
 
 import baselines
+import numpy as np
+from datasets import Data
 from job import Job
 from sklearn import linear_model
 from sklearn.cluster import KMeans
@@ -93,8 +95,11 @@ def gram_rows() -> Iterator[Job]:
     def rbf(gamma: float) -> Any:
         return partial(pairwise.rbf_kernel, gamma=gamma)
 
-    yield gram("gram-letter", "letter", 10000, KERNELS["rbf"][0], rbf, f32=4, f64=4)
-    yield gram("gram-fashion", "fashion", 10000, KERNELS["rbf"][0], rbf, f32=2.5, f64=1.4)
+    def own(library: Any, gamma: float) -> Any:
+        return partial(library.pairwise_kernels, metric="rbf", gamma=gamma)
+
+    yield replace(gram("gram-letter", "letter", 10000, KERNELS["rbf"][0], rbf, f32=4, f64=4), own=own)
+    yield replace(gram("gram-fashion", "fashion", 10000, KERNELS["rbf"][0], rbf, f32=2.5, f64=1.4), own=own)
 
 
 def kernel_rows() -> Iterator[Job]:
@@ -177,7 +182,18 @@ def on_features(
     def peer(library: Any, gamma: float) -> Any:
         return make_pipeline(library.Nystroem(gamma=gamma, n_components=count, random_state=0), last())
 
-    return Job(name, "models", data, rows, peer, {"fit": target}, "no worse", model=model, settings=settings)
+    def own(library: Any, gamma: float) -> Any:
+        centres, epochs = settings.get("centers"), settings.get("epochs", 100)
+        match model:
+            case "ridge":
+                return library.NystroemRidge(n_components=centres, gamma=gamma, random_state=0)
+            case "logistic":
+                return library.KernelLogisticRegression(gamma=gamma, C=settings.get("C", 1), n_centers=centres)
+            case "perceptron":
+                return library.KernelPerceptron(gamma=gamma, max_iter=epochs, average="averaged" in settings)
+        return library.KernelKMeans(gamma=gamma, n_centers=centres, random_state=0)
+
+    return Job(name, "models", data, rows, peer, {"fit": target}, "no worse", model=model, settings=settings, own=own)
 
 
 def gaussian_process(name: str, data: str, rows: int | None, target: float) -> Job:
@@ -187,6 +203,15 @@ def gaussian_process(name: str, data: str, rows: int | None, target: float) -> J
     return Job(
         name, "models", data, rows, peer, {"fit": target}, "likelihood", model="gp", kernel="1 * rbf(gamma={gamma})"
     )
+
+
+def own_test(kind: str, library: Any, gamma: float) -> Callable[[Data], float]:
+    def statistic(data: Data) -> float:
+        samples = (data.x, data.xt) if kind == "mmd" else np.hsplit(data.x, 2)
+        test = getattr(library, f"{kind}_test")
+        return test(*samples, kernel=f"rbf(gamma={gamma})", n_permutations=baselines.PERMUTATIONS).statistic
+
+    return statistic
 
 
 def model_rows() -> Iterator[Job]:
@@ -240,9 +265,13 @@ def model_rows() -> Iterator[Job]:
         targets={"search": 4},
         check="folds",
     )
+    yield Job("tune", "models", "satellite", None, None, {"search": 10}, "winner", kind="tune")
     for kind, baseline in [("mmd", baselines.mmd), ("hsic", baselines.hsic)]:
-        peer = partial(lambda baseline, _, gamma: partial(baseline, gamma=gamma), baseline)
-        yield Job(kind, "models", "satellite", 2000, peer, {"test": 3}, "values", kind=kind, peers=("NumPy",))
+        peer, own = (
+            partial(lambda baseline, _, gamma: partial(baseline, gamma=gamma), baseline),
+            partial(own_test, kind),
+        )
+        yield Job(kind, "models", "satellite", 2000, peer, {"test": 3}, "values", kind=kind, own=own, peers=("NumPy",))
 
 
 def wide_cell(model: str, rows: int, data: str) -> Job | None:
@@ -253,7 +282,7 @@ def wide_cell(model: str, rows: int, data: str) -> Job | None:
     match model:
         case "svc" | "nu-svc" | "one-class" | "svr" | "nu-svr" if model == "svc" or not is_large:
             own = {"svr": {"epsilon": 0.1}, "one-class": {"nu": 0.05}, "nu-svc": {"nu": 0.5}}.get(model, {})
-            job = svm("", valued if "svr" in model else labelled, None, 2, model, **own)
+            job = svm("", valued if "svr" in model else labelled, None, 2, model, "rbf", **own)
             return replace(job, check="score") if is_large or model == "nu-svr" else job
         case "ridge" if is_large:
             return on_features("", valued, None, model, 2, count, linear_model.Ridge, **centres)

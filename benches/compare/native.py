@@ -106,3 +106,14 @@ def run_program(job: Job) -> Outcome:
             [{"normal": 1, "outlier": -1}.get(cell) or float(cell) for cell in cells]
         )
     return outcome
+
+
+def run_tune(job: Job) -> Outcome:
+    """Times `mercer tune` with no options, on a CSV file."""
+    outcome = Outcome(repeat_for=job.repeat_for)
+    with tempfile.TemporaryDirectory() as folder:
+        job.write_file(Path(folder, "data.csv"))
+        command = [str(ROOT / "target/release/mercer"), "tune", "data.csv", "--target", "y", "--json", "-o", "model"]
+        printed = outcome.time("search", lambda: subprocess.run(command, cwd=folder, check=True, capture_output=True))
+    outcome.arrays["predicted"] = np.array([one["score"] for one in json.loads(printed.stdout)["candidates"]])
+    return outcome

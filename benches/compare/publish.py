@@ -24,7 +24,7 @@ def ratio(job: Job, step: str, interface: str = "rust") -> str:
         return ""
     value = result["theirs"] / result["ours"]
     text = (">" if result["stopped"] else "") + (f"{value:.1f}" if value < 20 else f"{value:.0f}")
-    return (f"**{text}**" if value < job.targets[step] else text) + ("" if result["equal"] else " †")
+    return (f"**{text}**" if value < job.target(step, interface) else text) + ("" if result["equal"] else " †")
 
 
 def table(header: list[str], rows: Iterable[list[str]]) -> str:
@@ -39,7 +39,7 @@ def group(*names: str) -> list[Job]:
 def main_rows() -> Iterator[list[str]]:
     for job in group("svm", "models", "gram", "read"):
         for step, target in job.targets.items():
-            if not step.startswith("predict") and (result := find(job, step)):
+            if not step.startswith("predict") and (result := find(job, step) or find(job, step, "program")):
                 name = f"{job.name} {step}" if job.kind == "gram" else job.name
                 memory = f"{result['memory']:.0f} / {result['peer memory']:.0f}" if step in ("fit", "f64") else ""
                 ratios = [ratio(job, step, interface) for interface in ("rust", "python", "program", "avx2")]

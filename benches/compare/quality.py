@@ -124,6 +124,12 @@ def same_folds(ours: np.ndarray, theirs: np.ndarray) -> Verdict:
     return difference.mean() <= 0.001, words
 
 
+def as_good_a_winner(ours: np.ndarray, theirs: np.ndarray) -> Verdict:
+    """The folds differ, so the scores agree only roughly."""
+    words = f"best of {len(ours)}: {ours.max():.4f} against {theirs.max():.4f}"
+    return len(ours) == len(theirs) and ours.max() >= theirs.max() - 0.005, words
+
+
 def splice_accuracy(job: Job, ours: Outcome, _: Outcome | None) -> Verdict:
     return test_score(job, ours) > 0.94, f"accuracy {test_score(job, ours):.4f}"
 
@@ -137,5 +143,6 @@ CHECKS: dict[str, Callable[[Job, Outcome, Outcome | None], Verdict]] = {
     "likelihood": compared("likelihood", as_likely),
     "folds": compared("predicted", same_folds),
     "none": lambda _job, ours, _peer: (True, ours.note),
+    "winner": compared("predicted", as_good_a_winner),
     "dna": splice_accuracy,
 }

@@ -11,19 +11,21 @@ from collections.abc import Callable
 from contenders import run_python
 from job import Job
 from jobs import JOBS
-from native import run_program, run_rust
+from native import run_program, run_rust, run_tune
 from quality import CHECKS
 from results import record
 from timing import Outcome
 
 INTERFACES: dict[str, Callable[[Job], Outcome]] = {
     "rust": run_rust,
-    "program": run_program,
+    "program": lambda job: run_tune(job) if job.kind == "tune" else run_program(job),
     "python": lambda job: run_python(job, "mercer", 3600),
 }
 
 
 def is_reachable(job: Job, interface: str) -> bool:
+    if job.kind == "tune":
+        return interface == "program"
     if interface == "python":
         return job.own is not None or job.peer is not None and job.kind != "gram"
     return interface == "rust" or job.kind == "fit" and job.peer is not None
@@ -36,7 +38,8 @@ def report(job: Job, interface: str, ours: Outcome, peers: dict[str, Outcome]) -
     reference = next((peer for peer in peers.values() if "predicted" in peer.arrays), None)
     is_equal, words = CHECKS[job.check](job, ours, reference)
     words, ratios = words if is_equal else f"UNEQUAL: {words}", {}
-    for step, target in job.targets.items():
+    for step in job.targets:
+        target = job.target(step, interface)
         if step not in ours.seconds:
             continue
         name, peer = min(peers.items(), key=lambda entry: entry[1].seconds.get(step, math.inf), default=("", Outcome()))
@@ -52,7 +55,8 @@ def report(job: Job, interface: str, ours: Outcome, peers: dict[str, Outcome]) -
             record(job, interface, step, times | {"memory": ours.memory, "peer memory": peer.memory, "equal": is_equal})
             bound = ">" if peer.note == "stopped" else ""
             verdict = "" if ratios[step] >= target else "MISSED"
-            line += f" {peer.seconds[step]:>9.3g} {name:<12} {bound + format(ratios[step], '.1f'):>7} {target:>6} {verdict:<6}"
+            shown = f"{bound}{ratios[step]:.1f}"
+            line += f" {peer.seconds[step]:>9.3g} {name:<12} {shown:>7} {target:>6} {verdict:<6}"
         memory = f"{ours.memory:>6.0f} {peer.memory:>8.0f}" if words else ""
         print(f"{line:<106} {memory}  {words}".rstrip(), flush=True)
         words = ""
@@ -71,10 +75,11 @@ def main() -> int:
     chosen = [job for job in JOBS if any(row == job.group or fnmatch.fnmatch(job.name, row) for row in arguments.rows)]
     if not chosen:
         parser.error(f"no such row; choose from {', '.join(job.name for job in JOBS)}")
-    print(
-        f"{'row':<30} {'through':<8} {'step':<12} {'seconds':>9} {'peer s':>9} {'fastest peer':<12} {'ratio':>7} {'target':>6} {'':<6} {'MiB':>6} {'peer MiB':>8}  quality"
-    )
-    all_equal, fits = True, defaultdict(list)
+    ours_head = f"{'row':<30} {'through':<8} {'step':<12} {'seconds':>9}"
+    peer_head = f"{'peer s':>9} {'fastest peer':<12} {'ratio':>7} {'target':>6}"
+    print(f"{ours_head} {peer_head} {'MiB':>13} {'peer MiB':>8}  quality")
+    all_equal = True
+    fits: dict[str, list[float]] = defaultdict(list)
     for job in chosen:
         ours = {name: INTERFACES[name](job) for name in arguments.through if is_reachable(job, name)}
         slowest = max((seconds for outcome in ours.values() for seconds in outcome.seconds.values()), default=0)

@@ -73,6 +73,6 @@ fn python() -> Result {
     run("ruff", "check")?;
     run("ruff", "format --check")?;
     venv.install_mercer()?;
-    run("mypy", "benches/compare")?;
+    run("mypy", "--ignore-missing-imports --disallow-untyped-defs benches/compare crates/models/tests/reference")?;
     run("pytest", "crates/python/tests")
 }

@@ -6,9 +6,12 @@ use std::path::Path;
 use crate::Result;
 use crate::shell::{self, command, path_with, root};
 
-/// The contents of a page's `sh` fences, as one script.
+/// A page's `sh` fences as one script. Commands that build or install are left out, except that
+/// running the program through cargo runs the one that is already built.
 fn script_of(page: &str) -> String {
-    page.split("\n```sh\n").skip(1).filter_map(|rest| rest.split("```").next()).collect()
+    let fences: String = page.split("\n```sh\n").skip(1).filter_map(|rest| rest.split("```").next()).collect();
+    let script = fences.replace("cargo run --release --bin mercer --", "mercer");
+    script.split_inclusive('\n').filter(|line| !line.starts_with("cargo ") && !line.starts_with("pip ")).collect()
 }
 
 /// Runs each page in a scratch folder that holds the example data, with `mercer` on the path.

@@ -43,12 +43,20 @@ class_scores = logistic.decision_function(x)
 weighted = {"sample_weight": weights}
 
 reference = scores | {
-    "x": x, "queries": queries, "y": y, "labels": labels, "weights": weights,
+    "x": x,
+    "queries": queries,
+    "y": y,
+    "labels": labels,
+    "weights": weights,
     "probabilities": logistic.predict_proba(queries),
-    "pca": pca.transform(queries), "eigenvalues": pca.eigenvalues_,
-    "gp mean": process.predict(queries), "gp deviation": process.predict(queries, return_std=True)[1],
-    "gp covariance": process.predict(queries, return_cov=True)[1], "gp likelihood": process.log_marginal_likelihood_value_,
-    "kmeans": means.labels_, "inertia": means.inertia_,
+    "pca": pca.transform(queries),
+    "eigenvalues": pca.eigenvalues_,
+    "gp mean": process.predict(queries),
+    "gp deviation": process.predict(queries, return_std=True)[1],
+    "gp covariance": process.predict(queries, return_cov=True)[1],
+    "gp likelihood": process.log_marginal_likelihood_value_,
+    "kmeans": means.labels_,
+    "inertia": means.inertia_,
     "class metrics": [
         metrics.accuracy_score(labels, predicted, **weighted),
         metrics.balanced_accuracy_score(labels, predicted, **weighted),
@@ -57,9 +65,10 @@ reference = scores | {
         metrics.log_loss(labels, chances, **weighted),
     ],
     "value metrics": [
-        metric(y, fitted, **weighted) for metric in (metrics.root_mean_squared_error, metrics.mean_absolute_error, metrics.r2_score)
+        metric(y, fitted, **weighted)
+        for metric in (metrics.root_mean_squared_error, metrics.mean_absolute_error, metrics.r2_score)
     ],
     "version": [int(part) for part in sklearn.__version__.split(".")],
-}  # fmt: skip
+}
 lines = (f"{json.dumps(name)}: {json.dumps(np.ravel(values).tolist())}" for name, values in reference.items())
 Path(__file__).with_name("scikit-learn.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
