@@ -35,6 +35,7 @@ pub mod preprocess;
 pub mod ridge;
 pub mod selection;
 mod sums;
+mod support;
 pub mod svm;
 pub mod table;
 mod training;
