@@ -6,10 +6,12 @@
 mod kernel;
 mod nystroem;
 mod primal;
+mod stream;
 
 pub use kernel::{KernelRidge, KernelRidgeCv, RidgeClassifier, RidgeCvModel};
 pub use nystroem::NystroemSums;
 pub use primal::PrimalRidge;
+pub use stream::{StreamingRidge, Visit};
 
 use crate::selection::Grid;
 

@@ -1,0 +1,352 @@
+//! Nystroem ridge regression on rows that are never in memory together.
+//!
+//! It makes three passes, so that the order of the rows does not matter: one for the columns'
+//! moments, one for the centres and the kernel's automatic parameters, and one for the sums.
+
+use mercer_kernels::{AnyKernel, Data, Matrix, Moments, OwnedData, RowBuf, Sample, Shape};
+
+use super::{KernelRidge, NystroemSums, RidgeClassifier};
+use crate::error::{require, require_non_negative, require_psd};
+use crate::pipeline::Preparation;
+use crate::preprocess::{ColumnScale, Imputation, Standardize};
+use crate::{
+    Centers, ClassWeights, Classes, Context, Dataset, Error, Estimator, FittedPipeline, Head, Machine, Model, Result,
+    Target, Transform,
+};
+
+/// Automatic parameters are drawn from at most this many rows, and about this many values.
+const SAMPLE_ROWS: usize = 10_000;
+const SAMPLE_VALUES: usize = 1 << 20;
+
+/// Takes the next chunk of a pass. Rows in its errors count from the start of that chunk.
+pub type Visit<'a> = &'a mut dyn FnMut(&Dataset<'_>) -> Result<()>;
+
+/// Fits a [`KernelRidge`] or a [`RidgeClassifier`] with centres from chunks of rows, in memory that
+/// does not depend on their number.
+///
+/// The model is that of the same [`Pipeline`](crate::Pipeline) and seed in memory. Automatic
+/// parameters that follow from the moments of dense columns, as those of the built-in kernels do,
+/// are equal to rounding; others are estimated from a uniform sample.
+///
+/// ```
+/// use mercer_models::ridge::StreamingRidge;
+/// use mercer_models::{Context, Dataset, KernelRidge, Model, kernels::Data};
+///
+/// let (x, y): (Vec<f64>, Vec<f64>) = (0..1000).map(f64::from).map(|x| (x, (x / 200.0).sin())).unzip();
+/// let model = StreamingRidge::new(&KernelRidge::default().centers(20).alpha(1e-6))?.fit(
+///     |visit| x.chunks(64).zip(y.chunks(64)).try_for_each(|(x, y)| visit(&Dataset::new(Data::rows(x, 1)?, y)?)),
+///     &Context::default(),
+/// )?;
+/// assert!((model.scores((&[[200.0]]).into(), &Context::default())?[(0, 0)] - 1f64.sin()).abs() < 1e-2);
+/// # Ok::<(), mercer_models::Error>(())
+/// ```
+#[derive(Debug, Clone)]
+pub struct StreamingRidge {
+    ridge: KernelRidge,
+    /// `None` for regression.
+    class_weights: Option<ClassWeights>,
+    /// Whether missing values are filled in, as by [`Impute`](crate::preprocess::Impute).
+    pub impute: bool,
+    /// How columns are then scaled, if they are.
+    pub standardize: Option<Standardize>,
+    /// Whether a regression is fitted on standardised targets.
+    pub scale_target: bool,
+}
+
+impl StreamingRidge {
+    /// The streaming form of `estimator`, without steps; an error if it has none.
+    pub fn new(estimator: &dyn Estimator) -> Result<Self> {
+        let classifier = estimator.downcast::<RidgeClassifier>().cloned();
+        let classifier = classifier.map(|RidgeClassifier { kernel, alpha, intercept, centers, class_weights }| {
+            (KernelRidge { kernel, alpha, intercept, centers }, Some(class_weights))
+        });
+        match classifier.or_else(|| Some((estimator.downcast::<KernelRidge>()?.clone(), None))) {
+            Some((ridge, class_weights)) if matches!(ridge.centers, Centers::Uniform(_) | Centers::Given(_)) => {
+                Ok(Self { ridge, class_weights, impute: false, standardize: None, scale_target: false })
+            }
+            _ => Err(Error::Unsupported(
+                "only ridge and ridge-classifier can be fitted from a stream, and they need a number of centres".into(),
+            )),
+        }
+    }
+
+    /// Fits the model. Each call of `pass` must give its argument the same rows in the same order,
+    /// in chunks of any size that number their classes alike.
+    pub fn fit<E: From<Error>>(
+        &self,
+        mut pass: impl FnMut(Visit<'_>) -> Result<(), E>,
+        context: &Context,
+    ) -> Result<FittedPipeline, E> {
+        let KernelRidge { kernel, alpha, intercept, centers } = &self.ridge;
+        require_non_negative("alpha", *alpha)?;
+        let mut census = Census::default();
+        pass(&mut |chunk| {
+            if census.shape.is_none() {
+                self.check(chunk.data(), context)?;
+            }
+            census.add(chunk)
+        })?;
+        let plan = self.plan(census)?;
+
+        let wanted = if let Centers::Uniform(count) = centers { *count } else { 0 };
+        let sampled = (SAMPLE_VALUES / plan.shape.width().unwrap_or(1)).clamp(100, SAMPLE_ROWS);
+        let [mut chosen, mut sample] = [(1, wanted), (2, sampled)].map(|(stream, count)| {
+            Draw::new(rand::seq::index::sample(&mut context.rng(stream), plan.rows, count.min(plan.rows)).into_vec())
+        });
+        let mut columns = Columns::default();
+        plan.pass(&mut pass, context, |chunk| {
+            chunk.data().require_finite()?;
+            columns.add(chunk.data(), chunk);
+            chosen.add(chunk).and_then(|()| sample.add(chunk))
+        })?;
+        let (mut rows, weights) = (sample.rows.ok_or(Error::NoWeight)?, sample.weights);
+        if let OwnedData::F64(rows) = &mut rows {
+            match_moments(rows, &weights, &columns.moments());
+        }
+        let kernel = kernel.bind(&Sample::new(rows.view(), Some(&weights))).map_err(Error::from)?;
+        let (centers, targets) =
+            (chosen.rows.map_or(centers.clone(), Centers::Given), Matrix::zeros(weights.len(), plan.outputs));
+        let mut sums = NystroemSums::new(&kernel, &centers, &Dataset::new(&rows, &targets)?, *intercept, context)?;
+
+        plan.pass(&mut pass, context, |chunk| sums.add(chunk, context))?;
+        let solved = sums.solve(*alpha, context)?;
+        let head = plan.coding.map_or(Head::Regression, |coding| Head::Classes(coding.names));
+        let machine =
+            Machine::new(solved.expansion().clone(), solved.offsets().into(), head, chosen.numbers, solved.report())?;
+        Ok(FittedPipeline::new(plan.preparation.transforms, plan.preparation.targets, Box::new(machine))?)
+    }
+
+    /// Finds what can be found wrong before the passes are paid for.
+    fn check(&self, data: Data<'_>, context: &Context) -> Result<()> {
+        if let Data::Precomputed(_) = data {
+            return Err(Error::Unsupported("a precomputed matrix cannot be taken in chunks; fit it whole".into()));
+        }
+        require_psd("a Nystroem approximation", &self.ridge.kernel, data)?;
+        self.ridge.kernel.form().accept(data.shape())?;
+        if let Centers::Uniform(count) = self.ridge.centers {
+            require(count > 0, "centers", "at least 1", count)?;
+            let width = if data.is_dense() { data.shape().width()? } else { 0 };
+            let bytes = count as f64 * (48.0 * count as f64 + 8.0 * width as f64);
+            context.compute.afford(bytes, || format!("a model on {count} centres"), "use fewer centres")?;
+        }
+        Ok(())
+    }
+
+    fn plan(&self, census: Census) -> Result<Plan> {
+        let shape = census.shape.ok_or(mercer_kernels::Error::Empty { what: "rows" })?;
+        let (moments, kernel): (_, &AnyKernel) = (census.features.moments(), &self.ridge.kernel);
+        let mut transforms: Vec<Box<dyn Transform>> = Vec::new();
+        if self.impute {
+            transforms.push(Box::new(Imputation { fills: moments.iter().map(|column| column.mean).collect() }));
+        }
+        if let Some(standardize) = self.standardize.as_ref().filter(|_| !moments.is_empty()) {
+            transforms.push(Box::new(standardize.scaling(&moments, Some(kernel))?));
+        }
+        transforms.retain(|transform| !transform.is_identity());
+        let coding = self.class_weights.as_ref().map(|weights| Coding::new(&census, weights)).transpose()?;
+        let targets = census.targets.moments();
+        let (rows, outputs) = match &coding {
+            Some(coding) => {
+                let in_use = census.classes.iter().zip(&coding.factors).filter(|class| *class.1 > 0.0);
+                (in_use.map(|class| class.0.0).sum(), coding.signs.ncols())
+            }
+            None if targets.is_empty() => return Err(Error::WrongTarget("numbers")),
+            None => (census.rows, targets.len()),
+        };
+        let targets = targets.into_iter().filter(|_| self.scale_target).map(ColumnScale::standard).collect();
+        Ok(Plan { preparation: Preparation { transforms, targets }, coding, shape, rows, outputs })
+    }
+}
+
+fn changed() -> Error {
+    Error::Unsupported("the rows changed between chunks or passes; keep the data as they are during the fit".into())
+}
+
+/// What the first pass counts, of the rows that have weight.
+#[derive(Default)]
+struct Census {
+    shape: Option<Shape>,
+    rows: usize,
+    features: Columns,
+    targets: Columns,
+    names: Vec<String>,
+    /// The rows and the weight of each class.
+    classes: Vec<(usize, f64)>,
+}
+
+impl Census {
+    fn add(&mut self, chunk: &Dataset<'_>) -> Result<()> {
+        let in_use = chunk.rows_in_use();
+        self.shape.get_or_insert(chunk.data().shape()).require(chunk.data().shape())?;
+        self.features.add(chunk.data(), chunk);
+        match chunk.target() {
+            Target::Values(values) => self.targets.add(Data::F64(values), chunk),
+            Target::Classes(classes) => {
+                if self.rows == 0 {
+                    (self.names, self.classes) = (classes.names().into(), vec![(0, 0.0); classes.names().len()]);
+                } else if self.names != classes.names() {
+                    return Err(changed());
+                }
+                for &row in &in_use {
+                    let (rows, weight) = &mut self.classes[classes.ids()[row]];
+                    (*rows, *weight) = (*rows + 1, *weight + chunk.weight(row));
+                }
+            }
+            Target::None => {}
+        }
+        self.rows += in_use.len();
+        Ok(())
+    }
+}
+
+/// The running moments of dense columns (West, 1979), with each missing value at its column's mean.
+#[derive(Default)]
+struct Columns {
+    weight: f64,
+    /// The weight of each column's values, their mean, and their squares about it.
+    sums: Vec<[f64; 3]>,
+}
+
+impl Columns {
+    fn add(&mut self, data: Data<'_>, chunk: &Dataset<'_>) {
+        let mut buffer = RowBuf::default();
+        for index in chunk.rows_in_use().into_iter().filter(|_| data.is_dense()) {
+            let (row, weight) = (data.row(index, &mut buffer), chunk.weight(index));
+            self.sums.resize(row.width(), [0.0; 3]);
+            self.weight += weight;
+            for ([total, mean, squares], value) in self.sums.iter_mut().zip(row.values()) {
+                if value.is_finite() {
+                    let step = value - *mean;
+                    *total += weight;
+                    *mean += step * (weight / *total);
+                    *squares += weight * step * (value - *mean);
+                }
+            }
+        }
+    }
+
+    fn moments(&self) -> Vec<Moments> {
+        self.sums.iter().map(|&[_, mean, squares]| Moments { mean, variance: squares / self.weight }).collect()
+    }
+}
+
+/// Shifts and stretches each column of a sample until it has the moments of all the rows.
+fn match_moments(rows: &mut Matrix, weights: &[f64], wanted: &[Moments]) {
+    let moments = |rows: &Matrix| Sample::new(rows.into(), Some(weights)).moments();
+    // A column whose rare values the sample missed has nothing to stretch.
+    for (column, (found, wanted)) in moments(rows).iter().zip(wanted).enumerate() {
+        if found.variance == 0.0 {
+            rows[(0, column)] += wanted.variance.sqrt();
+        }
+    }
+    for (column, (found, wanted)) in moments(rows).iter().zip(wanted).enumerate() {
+        let stretch = if found.variance > 0.0 { (wanted.variance / found.variance).sqrt() } else { 0.0 };
+        (0..rows.nrows())
+            .for_each(|row| rows[(row, column)] = wanted.mean + stretch * (rows[(row, column)] - found.mean));
+    }
+}
+
+/// The targets and the weight that stand for each class.
+struct Coding {
+    names: Vec<String>,
+    factors: Vec<f64>,
+    signs: Matrix,
+}
+
+impl Coding {
+    fn new(census: &Census, class_weights: &ClassWeights) -> Result<Self> {
+        let count = census.names.len();
+        if count == 0 {
+            return Err(Error::WrongTarget("class labels"));
+        }
+        // A small data set with the same class totals is coded as the whole would be. It has two
+        // rows a class, since many classes of one row each would be taken for a quantity.
+        let classes = Classes::new(census.names.clone(), (0..count).chain(0..count).collect())?;
+        let halves: Vec<f64> = classes.ids().iter().map(|&class| census.classes[class].1 / 2.0).collect();
+        let grouped = Dataset::new(Data::rows(&halves, 1)?, &classes)?.weighted(&halves[..])?.grouped(class_weights)?;
+        let factor = |class: usize| if halves[class] > 0.0 { grouped.weights[class] / halves[class] } else { 0.0 };
+        Ok(Self { factors: (0..count).map(factor).collect(), signs: grouped.signs(), names: grouped.names.clone() })
+    }
+}
+
+/// How a chunk becomes the rows, targets and weights that the regression sees.
+struct Plan {
+    preparation: Preparation,
+    coding: Option<Coding>,
+    shape: Shape,
+    /// The number of rows that have weight then.
+    rows: usize,
+    outputs: usize,
+}
+
+impl Plan {
+    fn pass<E: From<Error>>(
+        &self,
+        pass: &mut impl FnMut(Visit<'_>) -> Result<(), E>,
+        context: &Context,
+        mut work: impl FnMut(&Dataset<'_>) -> Result<()>,
+    ) -> Result<(), E> {
+        let mut done = 0;
+        pass(&mut |chunk| {
+            context.compute.proceed()?;
+            let (targets, weights) = self.targets_and_weights(chunk)?;
+            let in_use = weights.iter().filter(|&&weight| weight > 0.0).count();
+            if in_use > 0 {
+                self.preparation.with_input(chunk.data(), context, |data| {
+                    work(&Dataset::new(data, &targets)?.weighted(&weights[..])?)
+                })?;
+            }
+            done += in_use;
+            context.observer().part_done("rows", done, self.rows);
+            Ok(())
+        })?;
+        if done == self.rows { Ok(()) } else { Err(changed().into()) }
+    }
+
+    fn targets_and_weights(&self, chunk: &Dataset<'_>) -> Result<(Matrix, Vec<f64>)> {
+        let Some(coding) = &self.coding else {
+            let values = Some(chunk.values()?).filter(|values| values.ncols() == self.outputs).ok_or_else(changed)?;
+            let scale = |target: usize| self.preparation.targets.get(target).unwrap_or(&ColumnScale::NONE);
+            let targets = Matrix::from_fn(chunk.len(), self.outputs, |i, j| scale(j).apply(values[(i, j)]));
+            return Ok((targets, chunk.all_weights()));
+        };
+        let classes = Some(chunk.classes()?).filter(|classes| classes.names().len() == coding.factors.len());
+        let ids = classes.ok_or_else(changed)?.ids();
+        let weights = ids.iter().enumerate().map(|(row, &class)| chunk.weight(row) * coding.factors[class]);
+        Ok((Matrix::gather(coding.signs.view(), ids), weights.collect()))
+    }
+}
+
+/// Picks rows out of a pass, by their places among those that have weight.
+#[derive(Default)]
+struct Draw {
+    /// The places that are still to come, last first.
+    places: Vec<usize>,
+    /// The rows that have gone by, and those of them that had weight.
+    passed: (usize, usize),
+    rows: Option<OwnedData>,
+    weights: Vec<f64>,
+    /// The number of each row that was picked.
+    numbers: Vec<usize>,
+}
+
+impl Draw {
+    fn new(mut places: Vec<usize>) -> Self {
+        places.sort_unstable_by(|a, b| b.cmp(a));
+        Self { places, ..Self::default() }
+    }
+
+    fn add(&mut self, chunk: &Dataset<'_>) -> Result<()> {
+        let (in_use, (all, weighted)) = (chunk.rows_in_use(), self.passed);
+        self.passed = (all + chunk.len(), weighted + in_use.len());
+        let here = std::iter::from_fn(|| self.places.pop_if(|place| *place < self.passed.1));
+        let rows: Vec<usize> = here.map(|place| in_use[place - weighted]).collect();
+        if !rows.is_empty() {
+            let earlier = self.rows.take().unwrap_or_else(|| chunk.data().select(&[]));
+            self.rows = Some(earlier.chain(chunk.data().select(&rows).view())?);
+            self.weights.extend(rows.iter().map(|&row| chunk.weight(row)));
+            self.numbers.extend(rows.iter().map(|row| all + row));
+        }
+        Ok(())
+    }
+}
