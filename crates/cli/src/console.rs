@@ -80,8 +80,10 @@ impl Observer for ProgressDisplay {
 
     fn part_done(&self, parts: &'static str, done: usize, total: usize) {
         self.update(|bar| {
-            // The pairs within each fold would make a bar of folds jump back and forth.
-            if total > 1 && (parts != "class pairs" || ["", parts].contains(&bar.prefix().as_str())) {
+            // Parts within larger parts would make the bar jump back and forth.
+            let size = |parts: &str| ["", "class pairs", "folds"].iter().take_while(|&&name| name != parts).count();
+            if total > 1 && bar.prefix() != "candidates" && size(parts) >= size(&bar.prefix()) || bar.prefix() == parts
+            {
                 if bar.prefix() != parts {
                     bar.set_style(style("{bar:24} {pos}/{len} {prefix}, {elapsed} {wide_msg}"));
                     bar.set_prefix(parts);

@@ -9,15 +9,18 @@
 //!
 //! Each command is one file in `commands`, built from shared parts: `options` turns flags into a
 //! context, a pipeline and folds; `data` reads files for training or for a fitted model; `report`
-//! and `output` write results; and `console` is all that goes to standard error.
+//! and `output` write results; and `console` is all that goes to standard error. [`views`]
+//! says what a plot shows, and [`figure`] draws it.
 
 mod commands;
 mod console;
 mod data;
 mod error;
+pub mod figure;
 mod options;
 mod output;
 mod report;
+pub mod views;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
@@ -28,6 +31,7 @@ const EXAMPLES: &str = "\
 Examples:
   mercer train penguins.csv --target species                    cross-validate
   mercer train penguins.csv --target species -C 10 -o m.mercer  fit and save
+  mercer tune penguins.csv --target species -o m.mercer         search, fit and save
   mercer evaluate m.mercer held-out.csv
   mercer predict m.mercer new.csv -o predictions.csv";
 

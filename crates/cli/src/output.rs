@@ -11,6 +11,7 @@ use same_file::Handle;
 
 use crate::console;
 use crate::error::{Result, refuse};
+use crate::figure::{Figure, Format};
 
 /// The temporary files that an interrupt must remove.
 static UNFINISHED: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
@@ -94,6 +95,25 @@ impl Destination {
         }
         let bytes = mercer_io::to_bytes(model, input)?;
         self.write(|out| Ok(out.write_all(&bytes)?)).map(|()| self.path.is_some())
+    }
+}
+
+/// A file for a figure, in the format that its name asks for.
+#[derive(Debug)]
+pub struct Picture(Destination, Format);
+
+impl Picture {
+    /// Like [`Destination::new`].
+    pub fn new<'a>(path: &Path, inputs: impl IntoIterator<Item = &'a Path>) -> Result<Self> {
+        match Format::of(path) {
+            Some(format) => Ok(Self(Destination::new(Some(path), inputs)?, format)),
+            None => refuse(format!("{} names no kind of picture; end it in .svg or .png", path.display())),
+        }
+    }
+
+    pub fn save(&self, figure: &Figure) -> Result<()> {
+        let bytes = figure.draw(self.1)?;
+        self.0.write(|out| Ok(out.write_all(&bytes)?))
     }
 }
 

@@ -6,6 +6,7 @@ use crate::data::{DataOptions, Purpose};
 use crate::error::Result;
 use crate::options::{GlobalOptions, kernel_for};
 use crate::report::{Report, figure};
+use crate::views::evenly_spaced;
 
 /// Say whether a kernel's matrix on the rows is symmetric and positive semi-definite
 #[derive(Debug, Args)]
@@ -45,14 +46,13 @@ impl Check {
                 report.fact("valid on all data", kernel.is_psd());
             }
         }
-        let count = data.len().min(self.rows as usize);
-        let rows: Vec<usize> = (0..count).map(|place| place * data.len() / count).collect();
+        let rows = evenly_spaced(data.len(), self.rows as usize);
         let (sample, origin) = (data.select_for(&rows, &rows), set.origin.select(&rows));
         let diagnosis = Diagnosis::of_kernel(&kernel, &sample, &context.compute)
             .map_err(|error| origin.explain(error, sample.view()))?;
 
         report.fact("rows", data.len());
-        report.fact("rows checked", count);
+        report.fact("rows checked", rows.len());
         report.fact("asymmetry", diagnosis.asymmetry);
         report.fact("largest eigenvalue", diagnosis.eigenvalues[0]);
         report.fact("smallest eigenvalue", diagnosis.smallest());

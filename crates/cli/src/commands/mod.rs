@@ -11,21 +11,28 @@ mod convert;
 mod evaluate;
 mod export;
 mod gram;
+mod hypothesis;
 mod import;
 mod inspect;
 mod kernels;
+mod plot;
 mod predict;
 mod train;
 mod transform;
+mod tune;
 
 #[derive(Debug, Subcommand)]
 #[allow(clippy::large_enum_variant, reason = "there is only ever one")]
 pub enum Command {
     Train(train::Train),
+    Tune(tune::Tune),
     Predict(predict::Predict),
     Evaluate(evaluate::Evaluate),
     Transform(transform::Transform),
     Inspect(inspect::Inspect),
+    Plot(plot::Plot),
+    Mmd(hypothesis::Mmd),
+    Hsic(hypothesis::Hsic),
     Kernels(kernels::Kernels),
     Gram(gram::GramMatrix),
     Check(check::Check),
@@ -39,6 +46,10 @@ impl Command {
     pub fn run(self, global: &GlobalOptions) -> Result<()> {
         match self {
             Self::Train(command) => command.run(global),
+            Self::Tune(command) => command.run(global),
+            Self::Plot(command) => command.run(global),
+            Self::Mmd(command) => command.run(global),
+            Self::Hsic(command) => command.run(global),
             Self::Predict(command) => command.run(global),
             Self::Evaluate(command) => command.run(global),
             Self::Transform(command) => command.run(global),

@@ -139,6 +139,15 @@ impl Labels {
         Ok(numbers.map_or(Self::Words(words), |numbers| Self::Numbers(Matrix::column(numbers))))
     }
 
+    /// The first of each row as text.
+    pub fn words(&self) -> Option<Vec<String>> {
+        match self {
+            Self::None => None,
+            Self::Numbers(numbers) => numbers.iter_rows().map(|row| Some(Number(*row.first()?).to_string())).collect(),
+            Self::Words(words) => Some(words.clone()),
+        }
+    }
+
     /// Whether they call for regression.
     pub fn are_quantities(&self) -> bool {
         let Self::Numbers(numbers) = self else { return false };

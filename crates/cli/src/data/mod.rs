@@ -3,10 +3,12 @@
 mod file;
 mod matrix;
 mod origin;
+mod pooled;
 mod queries;
+mod stream;
 mod training;
 
 pub use file::FileOptions;
 pub use origin::Origin;
 pub use queries::{Answers, ModelAndData};
-pub use training::{DataOptions, Purpose, TrainingSet};
+pub use training::{DataOptions, Loaded, Purpose, TrainingSet};

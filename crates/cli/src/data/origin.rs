@@ -19,18 +19,27 @@ pub struct Origin {
     pub base: usize,
     /// Each row's place in its array, if these are only some of them.
     pub places: Vec<usize>,
+    /// The row from which on they are those of another file.
+    pub rest: Option<(usize, Box<Self>)>,
 }
 
 impl Origin {
     /// The origin of rows of a table.
     pub fn of_table(file: &str, lines: Vec<u64>, features: Vec<String>) -> Self {
-        Self { file: file.into(), lines, features, base: 1, places: Vec::new() }
+        Self { file: file.into(), lines, features, base: 1, ..Self::default() }
     }
 
     /// The origin of some of these rows.
     pub fn select(&self, rows: &[usize]) -> Self {
         let lines = rows.iter().filter_map(|&row| self.lines.get(row).copied()).collect();
-        Self { file: self.file.clone(), lines, features: self.features.clone(), base: self.base, places: rows.into() }
+        Self {
+            file: self.file.clone(),
+            lines,
+            features: self.features.clone(),
+            base: self.base,
+            places: rows.into(),
+            rest: None,
+        }
     }
 
     /// A row as its file's owner would find it.
@@ -52,7 +61,14 @@ impl Origin {
 
     /// An error about `data`, which are these rows, in the file's own terms.
     pub fn explain(&self, error: impl Into<Model>, data: Data<'_>) -> Error {
-        let error = error.into();
+        let mut error: Model = error.into();
+        if let (Some((first, rest)), Model::Kernel(Kernel::NotFinite { row, .. } | Kernel::Negative { row, .. })) =
+            (&self.rest, &mut error)
+            && *row >= *first
+        {
+            *row -= first;
+            return rest.explain(error, data.select(&(*first..data.len()).collect::<Vec<_>>()).view());
+        }
         match self.locate(&error, Some(data)) {
             Some(problem) => Error::Refused(format!("{}: {problem}", self.file)),
             None if matches!(error, Model::Kernel(Kernel::WrongShape { .. })) => {

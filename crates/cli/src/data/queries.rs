@@ -80,18 +80,7 @@ impl ModelAndData {
         context: &Context,
     ) -> Result<(ModelFile, OwnedDataset, Origin)> {
         let task = if model.model.classes().is_empty() { Task::Regression } else { Task::Classification };
-        let Queries { file: model, rows } = self.open_for(model, Some(task), weights, context)?;
-        let (dataset, origin) = match rows {
-            Rows::Table { file, survey, encoder, features } => {
-                let mut tally = Tally::default();
-                let Encoded { dataset, lines, .. } = file.encode(&encoder, &survey, &mut tally, &context.compute)?;
-                console::notes(encoder.notes(&tally));
-                let data = chosen_columns(&model.input, dataset.data)?;
-                (OwnedDataset { data, ..dataset }, Origin::of_table(file.name(), lines, features))
-            }
-            Rows::Matrix(rows) => rows.into_dataset(task)?,
-        };
-        Ok((model, dataset, origin))
+        self.open_for(model, Some(task), weights, context)?.into_dataset(task, context)
     }
 
     fn open_for(
@@ -211,6 +200,47 @@ fn chosen_columns(input: &Input, data: OwnedData) -> Result<OwnedData> {
 }
 
 impl Queries {
+    /// All rows that are not blank, with their targets if they were opened with them.
+    pub fn into_dataset(self, task: Task, context: &Context) -> Result<(ModelFile, OwnedDataset, Origin)> {
+        let (dataset, origin) = match self.rows {
+            Rows::Table { file, survey, encoder, features } => {
+                let mut tally = Tally::default();
+                let Encoded { dataset, lines, .. } = file.encode(&encoder, &survey, &mut tally, &context.compute)?;
+                console::notes(encoder.notes(&tally));
+                let data = chosen_columns(&self.file.input, dataset.data)?;
+                (OwnedDataset { data, ..dataset }, Origin::of_table(file.name(), lines, features))
+            }
+            Rows::Matrix(rows) => rows.into_dataset(task)?,
+        };
+        Ok((self.file, dataset, origin))
+    }
+
+    /// The name of `column` and its cell in each row that is not blank. Without a column, they are
+    /// those of the target, if the file has it.
+    pub fn labels(&self, column: Option<&str>) -> Result<Option<(String, Vec<String>)>> {
+        let (file, survey) = match (&self.rows, column) {
+            (Rows::Table { file, survey, .. }, _) => (file, survey),
+            (Rows::Matrix(rows), None) => return Ok(rows.labels.words().map(|words| ("label".into(), words))),
+            (Rows::Matrix(rows), Some(_)) => {
+                return refuse(format!(
+                    "{} is not a table, so its labels colour it; leave out --color",
+                    rows.origin.file
+                ));
+            }
+        };
+        let trained = self.file.encoding().map_or(&[][..], Encoding::targets);
+        let places = match column {
+            Some(column) => file.header().find_all(&[column.into()]).in_file(file.name())?,
+            None => file.header().find_all(&[&survey.target_names(), trained].concat()).unwrap_or_default(),
+        };
+        let (Some(&place), mut cells) = (places.first(), Vec::new()) else { return Ok(None) };
+        for table in file.tables(usize::MAX)? {
+            let table = table?;
+            cells.extend((0..table.len()).filter(|&row| !table.is_blank(row)).map(|row| table.cell(row, place).into()));
+        }
+        Ok(Some((file.header().names[place].clone(), cells)))
+    }
+
     /// Writes CSV under `header`, a row for each row of the data. `answer` gets them in batches,
     /// without the blank ones, which get empty cells.
     pub fn answer(

@@ -6,9 +6,11 @@ use clap::Args;
 use mercer_io::csv::CsvFile;
 use mercer_io::{Format, Input, Source, libsvm};
 use mercer_models::gram::Compute;
-use mercer_models::kernels::OwnedData;
+use mercer_models::kernels::{AnyKernel, OwnedData};
+use mercer_models::preprocess::{Impute, Standardize};
+use mercer_models::selection::Folds;
 use mercer_models::table::{Encoded, Encoder, Encoding, Guess, Roles, Survey, Tally};
-use mercer_models::{Context, Dataset, OwnedDataset, Task};
+use mercer_models::{Context, Dataset, Estimator, OwnedDataset, Preprocessor, Task};
 
 use super::matrix::Bare;
 use super::{FileOptions, Origin};
@@ -51,7 +53,7 @@ pub struct DataOptions {
 
     /// The features are kernel values against each training row
     #[arg(long, help_heading = "Columns")]
-    precomputed: bool,
+    pub(super) precomputed: bool,
 
     #[command(flatten)]
     pub file: FileOptions,
@@ -66,18 +68,23 @@ pub struct Purpose<'a> {
     pub group: Option<&'a str>,
     pub time: Option<&'a str>,
     pub guess: Guess,
+    /// Whether the command has no `--model`, which notes must then not suggest.
+    pub has_no_model: bool,
 }
 
 impl Purpose<'_> {
     /// The features as they stand: no target is needed, and no column is taken for a row id.
-    pub const AS_GIVEN: Self = Self { task: Some(Task::Embedding), group: None, time: None, guess: Guess::Types };
+    pub const AS_GIVEN: Self =
+        Self { task: Some(Task::Embedding), group: None, time: None, guess: Guess::Types, has_no_model: true };
 
     fn settle(&self, is_quantity: impl FnOnce() -> bool) -> Task {
         self.task.unwrap_or_else(|| {
             if !is_quantity() {
                 return Task::Classification;
             }
-            console::notes(["the target is taken for a quantity; --model svc takes it for classes"]);
+            console::notes(
+                (!self.has_no_model).then_some("the target is taken for a quantity; --model svc takes it for classes"),
+            );
             Task::Regression
         })
     }
@@ -106,10 +113,60 @@ impl TrainingSet {
     pub fn explain(&self, error: impl Into<mercer_models::Error>) -> Error {
         self.origin.explain(error, self.dataset.data.view())
     }
+
+    /// Like [`TrainingSet::explain`], for an error that `estimator` met in one of `folds`.
+    pub fn explain_in_folds(
+        &self,
+        error: mercer_models::Error,
+        estimator: &dyn Estimator,
+        folds: &Folds,
+        context: &Context,
+    ) -> Error {
+        if !Origin::is_located(&error) && !matches!(error, mercer_models::Error::OneClass(_)) {
+            return error.into();
+        }
+        // A fold numbers its rows anew, and may lack a class that the file has. A fit on all
+        // rows meets a fault of the file itself at once, and on the right row.
+        match self.dataset.view().and_then(|dataset| estimator.fit_model(&dataset, context)) {
+            Err(error) => self.explain(error),
+            Ok(_) => Error::Refused(format!(
+                "in one of {}, {error}; or save the model with `train -o`, without folds",
+                folds.scheme()
+            )),
+        }
+    }
+
+    /// The step that scales every feature but the one-hot ones.
+    pub fn standardize(&self) -> Standardize {
+        Standardize {
+            except: if let Input::Table(encoding) = &self.input { encoding.indicators() } else { Vec::new() },
+        }
+    }
+
+    /// The rows as a model's `kernel` would see them: filled in, and scaled if asked.
+    pub fn prepared(&self, kernel: &AnyKernel, is_scaled: bool, context: &Context) -> Result<OwnedData> {
+        let (dataset, mut rows) = (self.view()?, self.dataset.data.clone());
+        let steps: [(&dyn Preprocessor, bool); 2] =
+            [(&Impute {}, matches!(self.input, Input::Table(_))), (&self.standardize(), is_scaled)];
+        for (step, _) in steps.into_iter().filter(|step| step.1) {
+            let transform = step.fit_transform(&dataset.with_data(rows.view())?, Some(kernel), context);
+            let transform = transform.map_err(|error| self.explain(error))?;
+            if !transform.is_identity() {
+                rows = transform.apply(rows.view(), context).map_err(|error| self.explain(error))?;
+            }
+        }
+        Ok(rows)
+    }
 }
 
-/// A table after its first pass. A fit that streams can go on from here, with `file.tables(rows)`
-/// and `encoder.encode`.
+/// Training data, in memory or ready to be streamed.
+#[derive(Debug)]
+pub enum Loaded {
+    Whole(Box<TrainingSet>),
+    Surveyed(Box<SurveyedTable>),
+}
+
+/// A table after its first pass, from which it can be loaded or streamed.
 #[derive(Debug)]
 pub struct SurveyedTable {
     pub file: CsvFile,
@@ -127,7 +184,11 @@ impl DataOptions {
 
     /// Reads all rows, and says on standard error what was guessed, filled in or left out.
     pub fn load(&self, purpose: Purpose<'_>, context: &Context) -> Result<TrainingSet> {
-        let mut set = match self.file.open(&self.path, context)? {
+        self.load_opened(self.file.open(&self.path, context)?, purpose, context)
+    }
+
+    fn load_opened(&self, opened: (Source, Format), purpose: Purpose<'_>, context: &Context) -> Result<TrainingSet> {
+        let mut set = match opened {
             (source, Format::Csv) => self.survey(source, purpose, Some(&context.compute))?.load(context)?,
             (source, format) => self.load_matrix(&source, format, purpose, context)?,
         };
@@ -138,10 +199,29 @@ impl DataOptions {
         Ok(set)
     }
 
-    /// Makes the first pass over a table, in bounded memory, and says what was guessed. A fit that
-    /// streams gives no `budget`, since it need not hold the rows.
-    pub fn survey(&self, source: Source, purpose: Purpose<'_>, budget: Option<&Compute>) -> Result<SurveyedTable> {
-        let roles = Roles {
+    /// Like [`DataOptions::load`], but leaves a table in its file if `must_stream`, or if it would
+    /// pass the memory budget.
+    pub fn load_or_survey(&self, purpose: Purpose<'_>, must_stream: bool, context: &Context) -> Result<Loaded> {
+        let set = match self.file.open(&self.path, context)? {
+            (source, Format::Csv) if !self.precomputed => {
+                let table = self.survey(source, purpose, None)?;
+                if must_stream
+                    || table.file.afford(table.survey.rows(), table.encoder.width(), &context.compute).is_err()
+                {
+                    return Ok(Loaded::Surveyed(table.into()));
+                }
+                table.load(context)?
+            }
+            _ if must_stream => {
+                return refuse("only a table of features, such as a CSV file, can be streamed; leave out --stream");
+            }
+            opened => self.load_opened(opened, purpose, context)?,
+        };
+        Ok(Loaded::Whole(set.into()))
+    }
+
+    pub(super) fn roles(&self, purpose: Purpose<'_>) -> Roles {
+        Roles {
             targets: self.target.clone(),
             keeps_unlabelled: purpose.task.is_some_and(|task| !task.is_supervised()),
             weights: self.weights.clone(),
@@ -154,13 +234,23 @@ impl DataOptions {
             ignore: self.ignore.clone(),
             guess: if self.precomputed { Guess::Nothing } else { purpose.guess },
             ..self.file.roles()
-        };
-        let named = [&self.target[..], &self.ignore, self.text.as_slice()].concat();
-        let mut file = self.file.table(source, named, false)?;
+        }
+    }
+
+    pub(super) fn table(&self, source: Source) -> Result<CsvFile> {
+        self.file.table(source, [&self.target[..], &self.ignore, self.text.as_slice()].concat(), false)
+    }
+
+    /// Makes the first pass over a table, in bounded memory, and says what was guessed. A fit that
+    /// may stream gives no `budget`, since it need not hold the rows.
+    fn survey(&self, source: Source, purpose: Purpose<'_>, budget: Option<&Compute>) -> Result<SurveyedTable> {
+        let (roles, mut file) = (self.roles(purpose), self.table(source)?);
         if self.target.is_empty() && purpose.task.is_none_or(Task::is_supervised) {
-            return refuse(
-                "say what to predict with --target COLUMN, or choose a model that needs none, such as one-class",
-            );
+            return refuse(if purpose.has_no_model {
+                "name the second variable with --target COLUMN"
+            } else {
+                "say what to predict with --target COLUMN, or choose a model that needs none, such as one-class"
+            });
         }
         let survey = file.survey_within(Survey::new(file.header().clone(), &roles).in_file(file.name())?, budget)?;
         let task = purpose.settle(|| survey.target_is_quantity());
@@ -171,13 +261,7 @@ impl DataOptions {
         Ok(SurveyedTable { file, survey, task, encoding, encoder })
     }
 
-    fn load_matrix(
-        &self,
-        source: &Source,
-        format: Format,
-        purpose: Purpose<'_>,
-        context: &Context,
-    ) -> Result<TrainingSet> {
+    pub(super) fn require_no_columns(&self, source: &Source, format: Format, purpose: Purpose<'_>) -> Result<()> {
         let lists = [&self.categorical, &self.numeric, &self.keep, &self.ignore];
         let columns = [self.weights.as_deref(), self.text.as_deref(), purpose.group, purpose.time];
         let has_target = format == Format::Libsvm && !self.target.is_empty();
@@ -187,6 +271,17 @@ impl DataOptions {
                 source.name()
             ));
         }
+        Ok(())
+    }
+
+    pub(super) fn load_matrix(
+        &self,
+        source: &Source,
+        format: Format,
+        purpose: Purpose<'_>,
+        context: &Context,
+    ) -> Result<TrainingSet> {
+        self.require_no_columns(source, format, purpose)?;
         let (rows, input) = if format == Format::Npy {
             (Bare::npy(source, &self.target, &self.file, context)?, Input::Plain)
         } else if self.precomputed {

@@ -6,10 +6,13 @@ use clap::Args;
 use mercer_io::Input;
 use mercer_models::kernels::{AnyKernel, Matrix, Shape};
 use mercer_models::preprocess::{Impute, Standardize};
-use mercer_models::solvers::Limits;
-use mercer_models::{ClassWeights, Context, Estimator, Pipeline, Task, Value, estimator, estimators};
+use mercer_models::ridge::StreamingRidge;
+use mercer_models::solvers::{Limits, Report, Stop};
+use mercer_models::table::Encoding;
+use mercer_models::{ClassWeights, Context, Estimator, Model, Pipeline, Task, Value, estimator, estimators};
 
-use crate::console::ProgressDisplay;
+use super::features::FeatureStep;
+use crate::console::{self, ProgressDisplay};
 use crate::data::TrainingSet;
 use crate::error::{Result, refuse};
 
@@ -22,6 +25,11 @@ pub struct ModelOptions {
     /// A kernel such as 'rbf(gamma=0.1)'; `mercer kernels` lists them [default: rbf]
     #[arg(long, value_name = "EXPR", conflicts_with = "precomputed")]
     kernel: Option<String>,
+
+    /// A feature map before the model: one from `mercer kernels`, such as 'polynomial_basis(degree=3)', or
+    /// that of --kernel as exact, nystroem(N), fourier(N) or sketch(N). The default model is then a primal one
+    #[arg(long, value_name = "MAP")]
+    features: Option<FeatureStep>,
 
     /// The price of an error; `inf` asks for a hard margin
     #[arg(short = 'C', long = "cost", value_name = "C")]
@@ -39,8 +47,8 @@ pub struct ModelOptions {
     #[arg(long)]
     alpha: Option<f64>,
 
-    /// How many components to find
-    #[arg(long, value_name = "N")]
+    /// How many components to find, or `all`
+    #[arg(long, value_name = "N", value_parser = components)]
     components: Option<u32>,
 
     /// How many clusters to find
@@ -92,7 +100,17 @@ fn model_help(is_long: bool) -> String {
     format!("The model [default: svc; svr for a quantity; ridge for several]. One of:{}", entries.collect::<String>())
 }
 
-fn assignment(text: &str) -> Result<(String, String), &'static str> {
+fn components(text: &str) -> Result<u32, &'static str> {
+    // A model finds no more than there are.
+    if text == "all" { Ok(u32::MAX) } else { text.parse().or(Err("give a whole number, or `all`")) }
+}
+
+/// Whether two names are spellings of one parameter.
+pub fn same_parameter(first: &str, second: &str) -> bool {
+    first.replace('-', "_").eq_ignore_ascii_case(&second.replace('-', "_"))
+}
+
+pub fn assignment(text: &str) -> Result<(String, String), &'static str> {
     text.split_once('=').map(|(name, value)| (name.trim().into(), value.into())).ok_or("write it as NAME=VALUE")
 }
 
@@ -137,24 +155,72 @@ impl ModelOptions {
         Ok(self.model.as_deref().map(estimator).transpose()?.map(|estimator| estimator.task()))
     }
 
-    /// The estimator with every parameter that was given, after imputation and scaling.
-    pub fn pipeline(&self, set: &TrainingSet) -> Result<Pipeline> {
+    /// The estimator with every parameter that was given, after imputation, scaling and any feature map.
+    pub fn pipeline(&self, set: &TrainingSet) -> Result<Box<dyn Estimator>> {
         let (shape, targets) = (set.dataset.data.view().shape(), set.dataset.values.as_ref().map_or(0, Matrix::ncols));
         let mut pipeline = Pipeline::new(self.estimator(targets, shape)?).scale_target(!self.no_scale);
-        let mut except = Vec::new();
-        if let Input::Table(encoding) = &set.input {
+        if let Input::Table(_) = set.input {
             pipeline = pipeline.step(Impute {});
-            except = encoding.indicators();
         }
-        Ok(if self.no_scale { pipeline } else { pipeline.step(Standardize { except }) })
+        if !self.no_scale {
+            pipeline = pipeline.step(set.standardize());
+        }
+        if let Some(features) = &self.features {
+            pipeline = features.add_to(pipeline, kernel_for(self.kernel.as_deref(), shape)?);
+        }
+        self.assign(pipeline.into())
+    }
+
+    /// The same as [`ModelOptions::pipeline`] for a table that is streamed; an error if this model
+    /// cannot be. Before the table is known, leave `encoding` out to learn just that.
+    pub fn streaming(&self, encoding: Option<&Encoding>) -> Result<(&'static str, StreamingRidge)> {
+        if self.features.is_some() || self.proba {
+            return refuse("a streamed fit has no feature map and no probabilities; leave out --features and --proba");
+        }
+        let (targets, shape) = encoding.map_or((2, Shape::Numbers(1)), |table| (table.targets().len(), table.shape()));
+        let estimator = self.assign(self.estimator(targets, shape)?)?;
+        let mut ridge = StreamingRidge::new(&*estimator)?;
+        (ridge.impute, ridge.scale_target) = (true, !self.no_scale);
+        ridge.standardize = encoding.filter(|_| !self.no_scale).map(|table| Standardize { except: table.indicators() });
+        Ok((estimator.name(), ridge))
     }
 
     /// The estimator alone, for rows of this shape with this many numeric targets.
-    pub fn estimator(&self, targets: usize, shape: Shape) -> Result<Box<dyn Estimator>> {
-        let mut estimator = estimator(self.model.as_deref().unwrap_or(["svc", "svr", "ridge"][targets.min(2)]))?;
+    fn estimator(&self, targets: usize, shape: Shape) -> Result<Box<dyn Estimator>> {
+        let defaults = match self.features {
+            Some(_) => ["primal-logistic", "primal-ridge", "primal-ridge"],
+            None => ["svc", "svr", "ridge"],
+        };
+        let mut estimator = estimator(self.model.as_deref().unwrap_or(defaults[targets.min(2)]))?;
+        let name = estimator.name();
         if self.proba && estimator.task() != Task::Classification {
-            return refuse(format!("--proba is for classifiers, and `{}` is not one; leave it out", estimator.name()));
+            return refuse(format!("--proba is for classifiers, and `{name}` is not one; leave it out"));
         }
+        let shape = if self.features.is_some() { Shape::Numbers(1) } else { shape };
+        let is_mapped = self.features.as_ref().is_some_and(FeatureStep::takes_kernel);
+        match (estimator.kernel().is_some(), is_mapped, kernel_for(self.kernel.as_deref(), shape)?) {
+            (true, true, _) => {
+                return refuse(format!(
+                    "these --features stand for the kernel, and `{name}` has its own; use a primal-* model"
+                ));
+            }
+            (false, false, Some(_)) => {
+                return refuse(format!(
+                    "`{name}` has no kernel, so it takes neither --kernel nor strings; give --features nystroem, or use a kernel model"
+                ));
+            }
+            (true, false, Some(kernel)) => estimator = estimator.with("kernel", kernel)?,
+            _ => {}
+        }
+        // A classifier without the parameter has probabilities always, or never.
+        if self.proba && estimator.parameter_names().iter().any(|name| name == "probability") {
+            estimator = estimator.with("probability", true)?;
+        }
+        Ok(self.flags().try_fold(estimator, |estimator, (name, value)| estimator.with(name, value))?)
+    }
+
+    /// The parameters that have flags of their own, and were given.
+    fn flags(&self) -> impl Iterator<Item = (&'static str, Value)> {
         let numbers = [
             ("C", self.c),
             ("nu", self.nu),
@@ -169,20 +235,40 @@ impl ModelOptions {
             ("centers", self.centers),
         ];
         let numbers = numbers.into_iter().chain(counts.map(|(name, count)| (name, count.map(f64::from))));
-        // A classifier without the parameter has probabilities always, or never.
-        let calibrates = self.proba && estimator.parameter_names().iter().any(|name| name == "probability");
-        // The kernel comes first, so that `--set gamma=...` reaches the one that was asked for.
-        let changes = [
-            ("kernel", kernel_for(self.kernel.as_deref(), shape)?.map(Value::from)),
-            ("class_weights", self.class_weight.clone().map(Value::from)),
-            ("probability", calibrates.then_some(Value::Flag(true))),
-        ];
-        let changes = changes.into_iter().chain(numbers.map(|(name, number)| (name, number.map(Value::from))));
-        let assigned = self.set.iter().map(|(name, value)| (name.as_str(), Value::from(value.as_str())));
-        for (name, value) in changes.filter_map(|(name, value)| Some((name, value?))).chain(assigned) {
-            estimator = estimator.with(name, value)?;
+        let weights = self.class_weight.clone().map(|weights| ("class_weights", weights.into()));
+        numbers.filter_map(|(name, number)| Some((name, number?.into()))).chain(weights)
+    }
+
+    /// Applies `--set`. It comes last, so that `gamma=...` reaches the kernel that was asked for.
+    fn assign(&self, estimator: Box<dyn Estimator>) -> Result<Box<dyn Estimator>> {
+        Ok(self.set.iter().try_fold(estimator, |estimator, (name, value)| estimator.with(name, value.as_str()))?)
+    }
+
+    /// The names of the parameters that flags have fixed.
+    pub fn fixed(&self) -> Vec<String> {
+        self.flags().map(|flag| flag.0.into()).chain(self.set.iter().map(|set| set.0.clone())).collect()
+    }
+
+    /// Fits on all rows, and warns if the solver stopped short.
+    pub fn fit(&self, estimator: &dyn Estimator, set: &TrainingSet, context: Context) -> Result<Box<dyn Model>> {
+        let model = estimator.fit_model(&set.view()?, &self.limit(context)).map_err(|error| set.explain(error))?;
+        if self.proba && !model.has_probabilities() {
+            return refuse(format!("`{}` has no probabilities; leave out --proba, or use svc", estimator.name()));
         }
-        Ok(estimator)
+        self.warn_if_short(estimator, model.report());
+        Ok(model)
+    }
+
+    /// Warns if `estimator` did not converge.
+    pub fn warn_if_short(&self, estimator: &dyn Estimator, report: Report) {
+        let has_epochs =
+            self.max_iterations.is_none() && estimator.parameter_names().iter().any(|name| name == "epochs");
+        if has_epochs && report.stop == Stop::IterationLimit {
+            console::notes(["the last epoch still had mistakes, as it will if the classes overlap; if they do not, \
+                             raise --epochs or use a more flexible kernel"]);
+        } else {
+            console::warn_if_short(report);
+        }
     }
 
     /// The context under the limits on iterations and on time, which starts to run now.

@@ -116,8 +116,8 @@ impl CsvFile {
         self.source.naming(|| encoder.encode_all(self.tables(usize::MAX)?, survey.rows(), tally))
     }
 
-    /// Beside its features, a row has a target and a line.
-    fn afford(&self, rows: usize, width: usize, compute: &Compute) -> Result<()> {
+    /// An error unless this many encoded rows, each with its target and line, fit the memory budget.
+    pub fn afford(&self, rows: usize, width: usize, compute: &Compute) -> Result<()> {
         let what = || format!("a table of {rows} or more rows and {}", counted(width, "feature"));
         self.source
             .naming(|| Ok(compute.afford(8.0 * rows as f64 * (width + 2) as f64, what, "use fewer rows or columns")?))
