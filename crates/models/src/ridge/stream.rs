@@ -3,7 +3,7 @@
 //! It makes three passes, so that the order of the rows does not matter: one for the columns'
 //! moments, one for the centres and the kernel's automatic parameters, and one for the sums.
 
-use mercer_kernels::{AnyKernel, Data, Matrix, Moments, OwnedData, RowBuf, Sample, Shape};
+use mercer_kernels::{Data, Matrix, Moments, OwnedData, RowBuf, Sample, Shape, Spare};
 
 use super::{KernelRidge, NystroemSums, RidgeClassifier};
 use crate::error::{require, require_non_negative, require_psd};
@@ -93,11 +93,14 @@ impl StreamingRidge {
         let [mut chosen, mut sample] = [(1, wanted), (2, sampled)].map(|(stream, count)| {
             Draw::new(rand::seq::index::sample(&mut context.rng(stream), plan.rows, count.min(plan.rows)).into_vec())
         });
-        let mut columns = Columns::default();
-        plan.pass(&mut pass, context, |chunk| {
-            chunk.data().require_finite()?;
+        let (mut columns, form, mut spare) = (Columns::default(), kernel.form(), Spare::default());
+        plan.pass(&mut pass, context, |first, chunk| {
+            // Checked here, where an error can name the row of its chunk, and not later as a centre.
+            chunk.data().try_each_row(0..chunk.len(), |index, row| {
+                row.require_finite(index).and_then(|()| form.check_domain(index, row, &mut spare))
+            })?;
             columns.add(chunk.data(), chunk);
-            chosen.add(chunk).and_then(|()| sample.add(chunk))
+            chosen.add(first, chunk).and_then(|()| sample.add(first, chunk))
         })?;
         let (mut rows, weights) = (sample.rows.ok_or(Error::NoWeight)?, sample.weights);
         if let OwnedData::F64(rows) = &mut rows {
@@ -108,7 +111,7 @@ impl StreamingRidge {
             (chosen.rows.map_or(centers.clone(), Centers::Given), Matrix::zeros(weights.len(), plan.outputs));
         let mut sums = NystroemSums::new(&kernel, &centers, &Dataset::new(&rows, &targets)?, *intercept, context)?;
 
-        plan.pass(&mut pass, context, |chunk| sums.add(chunk, context))?;
+        plan.pass(&mut pass, context, |_, chunk| sums.add(chunk, context))?;
         let solved = sums.solve(*alpha, context)?;
         let head = plan.coding.map_or(Head::Regression, |coding| Head::Classes(coding.names));
         let machine =
@@ -134,7 +137,7 @@ impl StreamingRidge {
 
     fn plan(&self, census: Census) -> Result<Plan> {
         let shape = census.shape.ok_or(mercer_kernels::Error::Empty { what: "rows" })?;
-        let (moments, kernel): (_, &AnyKernel) = (census.features.moments(), &self.ridge.kernel);
+        let (moments, kernel) = (census.features.moments(), &self.ridge.kernel);
         let mut transforms: Vec<Box<dyn Transform>> = Vec::new();
         if self.impute {
             transforms.push(Box::new(Imputation { fills: moments.iter().map(|column| column.mean).collect() }));
@@ -280,23 +283,24 @@ struct Plan {
 }
 
 impl Plan {
+    /// Gives `work` each chunk that has weight, after the number of its first row.
     fn pass<E: From<Error>>(
         &self,
         pass: &mut impl FnMut(Visit<'_>) -> Result<(), E>,
         context: &Context,
-        mut work: impl FnMut(&Dataset<'_>) -> Result<()>,
+        mut work: impl FnMut(usize, &Dataset<'_>) -> Result<()>,
     ) -> Result<(), E> {
-        let mut done = 0;
+        let (mut first, mut done) = (0, 0);
         pass(&mut |chunk| {
             context.compute.proceed()?;
             let (targets, weights) = self.targets_and_weights(chunk)?;
             let in_use = weights.iter().filter(|&&weight| weight > 0.0).count();
             if in_use > 0 {
                 self.preparation.with_input(chunk.data(), context, |data| {
-                    work(&Dataset::new(data, &targets)?.weighted(&weights[..])?)
+                    work(first, &Dataset::new(data, &targets)?.weighted(&weights[..])?)
                 })?;
             }
-            done += in_use;
+            (first, done) = (first + chunk.len(), done + in_use);
             context.observer().part_done("rows", done, self.rows);
             Ok(())
         })?;
@@ -322,8 +326,8 @@ impl Plan {
 struct Draw {
     /// The places that are still to come, last first.
     places: Vec<usize>,
-    /// The rows that have gone by, and those of them that had weight.
-    passed: (usize, usize),
+    /// How many rows with weight have gone by.
+    passed: usize,
     rows: Option<OwnedData>,
     weights: Vec<f64>,
     /// The number of each row that was picked.
@@ -336,16 +340,16 @@ impl Draw {
         Self { places, ..Self::default() }
     }
 
-    fn add(&mut self, chunk: &Dataset<'_>) -> Result<()> {
-        let (in_use, (all, weighted)) = (chunk.rows_in_use(), self.passed);
-        self.passed = (all + chunk.len(), weighted + in_use.len());
-        let here = std::iter::from_fn(|| self.places.pop_if(|place| *place < self.passed.1));
-        let rows: Vec<usize> = here.map(|place| in_use[place - weighted]).collect();
+    fn add(&mut self, first: usize, chunk: &Dataset<'_>) -> Result<()> {
+        let (in_use, before) = (chunk.rows_in_use(), self.passed);
+        self.passed += in_use.len();
+        let here = std::iter::from_fn(|| self.places.pop_if(|place| *place < self.passed));
+        let rows: Vec<usize> = here.map(|place| in_use[place - before]).collect();
         if !rows.is_empty() {
             let earlier = self.rows.take().unwrap_or_else(|| chunk.data().select(&[]));
             self.rows = Some(earlier.chain(chunk.data().select(&rows).view())?);
             self.weights.extend(rows.iter().map(|&row| chunk.weight(row)));
-            self.numbers.extend(rows.iter().map(|row| all + row));
+            self.numbers.extend(rows.iter().map(|row| first + row));
         }
         Ok(())
     }

@@ -9,6 +9,7 @@ mod large_paths;
 mod optimality;
 mod reference;
 mod selection;
+mod stream;
 
 use mercer_models::kernels::{AnyKernel, Data, Matrix, Row, SparseMatrix};
 use mercer_models::{Classes, Context, Model};
