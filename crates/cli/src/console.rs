@@ -82,8 +82,7 @@ impl Observer for ProgressDisplay {
         self.update(|bar| {
             // Parts within larger parts would make the bar jump back and forth.
             let size = |parts: &str| ["", "class pairs", "folds"].iter().take_while(|&&name| name != parts).count();
-            if total > 1 && bar.prefix() != "candidates" && size(parts) >= size(&bar.prefix()) || bar.prefix() == parts
-            {
+            if total > 1 && size(parts) >= size(&bar.prefix()) {
                 if bar.prefix() != parts {
                     bar.set_style(style("{bar:24} {pos}/{len} {prefix}, {elapsed} {wide_msg}"));
                     bar.set_prefix(parts);

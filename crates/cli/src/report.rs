@@ -4,7 +4,7 @@ use std::io::Write;
 
 use mercer_io::{Number, printable};
 use mercer_models::selection::{Evaluation, Metric};
-use mercer_models::{Model, Task};
+use mercer_models::{Model, Task, solvers};
 use serde_json::{Map, Value, json};
 
 use crate::error::Result;
@@ -81,9 +81,19 @@ impl Report {
     /// Adds what a model says about itself.
     pub fn model(&mut self, model: &dyn Model) {
         let mut steps = Vec::new();
+        // A primal model holds its weights as a row for each score, under the linear kernel.
+        let is_primal = model.support().is_empty()
+            && model.basis().is_some_and(|basis| {
+                basis.len() == model.score_names().len()
+                    && basis.kernel().is_some_and(|kernel| kernel.form().is_linear())
+            });
         for (name, value) in model.summary() {
             match name {
                 "classes" => self.fact(name, model.classes()),
+                "rows kept" if is_primal => {}
+                "solver" if model.report() == solvers::Report::EXACT => {
+                    self.fact(name, "converged, by a direct method")
+                }
                 "rows kept" => self.fact(name, model.basis().map(|basis| basis.len())),
                 "step" => {
                     self.line(&format!("step: {value}"));

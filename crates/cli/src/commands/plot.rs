@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use clap::{Args, Subcommand};
 use mercer_io::{Input, ModelFile};
 use mercer_models::gram::Gram;
-use mercer_models::kernels::{Data, Shape};
+use mercer_models::kernels::Shape;
 use mercer_models::table::{Header, Kind, quoted};
 use mercer_models::{Target, Task};
 
@@ -12,7 +12,7 @@ use crate::error::{InFile, Result, refuse};
 use crate::figure::{Figure, Panel};
 use crate::options::{GlobalOptions, kernel_for};
 use crate::output::Picture;
-use crate::views::{Column, Scene, evenly_spaced, gram_matrix};
+use crate::views::{Column, Scene, brief, evenly_spaced, gram_matrix};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -181,14 +181,13 @@ impl GramPlot {
         }
         let rows: Vec<usize> = evenly_spaced(order.len(), self.rows.into()).into_iter().map(|at| order[at]).collect();
         let data = set.prepared(&kernel, !self.no_scale, &context)?;
-        let matrix = Gram::weighted(&kernel, data.view(), dataset.weights(), &context.compute)
-            .and_then(|gram| gram.block(&rows, &rows))
+        let gram = Gram::weighted(&kernel, data.view(), dataset.weights(), &context.compute)
             .map_err(|error| set.explain(error))?;
         let labels = dataset.classes().map_or(Vec::new(), |classes| {
             rows.iter().map(|&row| classes.names()[classes.ids()[row]].as_str()).collect()
         });
-        let name = if let Data::Precomputed(_) = data.view() { "precomputed".into() } else { kernel.to_string() };
+        let name = gram.kernel().map_or("precomputed".into(), brief);
         let subtitle = format!("{} of {} rows; {name}", rows.len(), order.len());
-        picture.save(&gram_matrix(&matrix, &labels, &subtitle)?)
+        picture.save(&gram_matrix(&gram.block(&rows, &rows)?, &labels, &subtitle)?)
     }
 }

@@ -2,11 +2,11 @@ use std::path::PathBuf;
 
 use clap::Args;
 use mercer_models::selection::{Candidate, Evaluation, Grid, Metric, Search, cross_validate, search};
-use mercer_models::{Context, Dataset, Estimator, Task, Value};
+use mercer_models::{Context, Estimator, Task, Value};
 use serde_json::{Map, json};
 
 use crate::console;
-use crate::data::{DataOptions, Purpose};
+use crate::data::{DataOptions, Purpose, TrainingSet};
 use crate::error::{Result, refuse};
 use crate::options::{FoldOptions, GlobalOptions, ModelOptions, assignment, same_parameter};
 use crate::output::{Destination, Picture};
@@ -67,7 +67,7 @@ impl Tune {
         self.model.proba |= metric == Metric::LogLoss && set.task == Task::Classification;
         let (pipeline, dataset, context) =
             (self.model.pipeline(&set)?, set.view()?, self.model.limit(global.context()));
-        let grid = self.grid(&*pipeline, &dataset, &context)?.map_err(|error| set.explain(error))?;
+        let grid = self.grid(&*pipeline, &set, &context)?;
         let folds = self.folds.folds(&set, context.seed)?;
 
         context.observer().part_done(
@@ -101,13 +101,7 @@ impl Tune {
     }
 
     /// The usual values of each parameter that is neither fixed nor given values, then those given.
-    /// The inner error is about the rows.
-    fn grid(
-        &self,
-        pipeline: &dyn Estimator,
-        rows: &Dataset<'_>,
-        context: &Context,
-    ) -> Result<mercer_models::Result<Grid>> {
+    fn grid(&self, pipeline: &dyn Estimator, set: &TrainingSet, context: &Context) -> Result<Grid> {
         let (fixed, mut given, mut bound) = (self.model.fixed(), Grid::default(), pipeline.duplicate()?);
         for (name, values) in &self.grid {
             if fixed.iter().chain(given.axes.iter().map(|axis| &axis.0)).any(|other| same_parameter(other, name)) {
@@ -120,14 +114,13 @@ impl Tune {
         }
         let (own, varies_kernel) =
             (bound.parameter_names(), given.axes.iter().any(|axis| same_parameter(&axis.0, "kernel")));
-        Ok(Grid::suited_to(&*bound, rows, context).map(|mut usual| {
-            let taken = || fixed.iter().chain(given.axes.iter().map(|axis| &axis.0));
-            usual.axes.retain(|(name, _)| {
-                !taken().any(|other| same_parameter(other, name))
-                    && (!varies_kernel || own.iter().any(|own| same_parameter(own, name)))
-            });
-            usual.and(given)
-        }))
+        let mut usual = Grid::suited_to(&*bound, &set.view()?, context).map_err(|error| set.explain(error))?;
+        let taken = || fixed.iter().chain(given.axes.iter().map(|axis| &axis.0));
+        usual.axes.retain(|(name, _)| {
+            !taken().any(|other| same_parameter(other, name))
+                && (!varies_kernel || own.iter().any(|own| same_parameter(own, name)))
+        });
+        Ok(usual.and(given))
     }
 }
 

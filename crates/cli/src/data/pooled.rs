@@ -11,7 +11,7 @@ use mercer_models::{Context, OwnedDataset, Task};
 use super::matrix::Bare;
 use super::{DataOptions, Origin, Purpose, TrainingSet};
 use crate::console;
-use crate::error::{Error, InFile, Result, refuse};
+use crate::error::{InFile, Result, refuse};
 
 type Sample = (OwnedData, Origin);
 
@@ -72,7 +72,7 @@ impl DataOptions {
         let places = [(0..header.names.len()).map(Some).collect(), matching(&files[0], &files[1], &aside)?];
         let aligned = |side: usize| -> Result<_> {
             let places: &Vec<_> = &places[side];
-            Ok(files[side].tables(usize::MAX)?.map(|table| Ok::<_, Error>(reordered(&table?, places))))
+            Ok(files[side].tables(usize::MAX)?.map(|table| table.map(|table| reordered(&table, places))))
         };
         let survey = |sides: &[usize], roles: &Roles| -> Result<Survey> {
             let mut survey = Survey::new(header.clone(), roles).in_file(files[0].name())?;
@@ -101,8 +101,8 @@ impl DataOptions {
         let (encoder, mut tally) = (Encoder::new(&encoding, &survey).in_file(&both)?, Tally::default());
         files[1].afford(survey.rows(), encoder.width(), &context.compute)?;
         let mut encode = |side: usize| -> Result<Sample> {
-            let tables = aligned(side)?.collect::<Result<Vec<_>>>()?;
-            let encoded = encoder.encode_all(tables.into_iter().map(Ok), 0, &mut tally).in_file(files[side].name())?;
+            let encoded =
+                encoder.encode_all(aligned(side)?, 0, &mut tally).map_err(|error| error.in_file(files[side].name()))?;
             Ok((encoded.dataset.data, Origin::of_table(files[side].name(), encoded.lines, encoding.feature_names())))
         };
         let samples = [encode(0)?, encode(1)?];
@@ -121,12 +121,17 @@ fn matching(first: &CsvFile, second: &CsvFile, aside: &[usize]) -> Result<Vec<Op
         }
         return Ok((0..own.names.len()).map(Some).collect());
     }
-    let needed: Vec<String> =
-        own.names.iter().enumerate().filter(|entry| !aside.contains(&entry.0)).map(|entry| entry.1.clone()).collect();
-    let mut found = other.find_all(&needed).in_file(second.name())?.into_iter();
-    let places: Vec<_> =
-        (0..own.names.len()).map(|column| if aside.contains(&column) { None } else { found.next() }).collect();
-    let is_extra = |(place, name): &(usize, &String)| !places.contains(&Some(*place)) && !own.names.contains(name);
+    let (mut places, mut is_taken) = (vec![None; own.names.len()], vec![false; other.names.len()]);
+    let needed = || own.names.iter().enumerate().filter(|entry| !aside.contains(&entry.0));
+    let found = other.find_all(&needed().map(|entry| entry.1.clone()).collect::<Vec<_>>()).in_file(second.name())?;
+    for ((column, name), place) in needed().zip(found) {
+        // Loose matching must not let a place, or one column's namesake, stand in for another.
+        if Header::fold(name) != Header::fold(&other.names[place]) || std::mem::replace(&mut is_taken[place], true) {
+            return refuse(format!("{} has no column {}; add it, or give --ignore", second.name(), quoted(name)));
+        }
+        places[column] = Some(place);
+    }
+    let is_extra = |(place, name): &(usize, &String)| !is_taken[*place] && !own.names.contains(name);
     let extra = listed(other.names.iter().enumerate().filter(is_extra).map(|entry| quoted(entry.1)));
     console::notes((!extra.is_empty()).then(|| format!("left out, as only {} has them: {extra}", second.name())));
     Ok(places)

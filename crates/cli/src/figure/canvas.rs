@@ -103,6 +103,8 @@ impl<B: DrawingBackend> Canvas<B> {
         let font = (FONT, size * self.scale).into_font();
         let font = if is_upright { font.transform(FontTransform::Rotate270) } else { font };
         let style = font.color(&paint(colour)).pos(Pos::new(side, VPos::Center));
+        // plotters' own rasteriser sets text a little higher than an SVG viewer does.
+        let at = if self.scale > 1.0 && !is_upright { (at.0, at.1 + size / 7.0) } else { at };
         if text.is_empty() { Ok(()) } else { self.area.draw_text(text, &style, self.pixel(at)).map_err(failed) }
     }
 }

@@ -86,6 +86,10 @@ impl Panel {
         Self { title: title.into(), x, y, marks: Vec::new(), subtitle: String::new(), ramp: None }
     }
 
+    fn labels(&self) -> impl Iterator<Item = &String> {
+        self.marks.iter().map(|mark| &mark.0)
+    }
+
     /// Adds a mark over those already there. It is in the legend unless `label` is empty.
     pub fn add(&mut self, label: impl Into<String>, mark: Mark) {
         self.marks.push((label.into(), mark));
@@ -103,13 +107,19 @@ impl Figure {
         plotters::style::register_font(FONT, FontStyle::Normal, dejavu::sans::regular())
             .map_err(|_| io::Error::other("the built-in font cannot be read"))?;
         let frame = if self.0.len() > 1 { (360.0, 360.0) } else { (560.0, 420.0) };
-        let layouts = self.0.iter().map(|panel| panel::Layout::new(panel, frame)).collect::<io::Result<Vec<_>>>()?;
+        // Of neighbours with the same legend, only the last shows it.
+        let layouts = self.0.iter().enumerate().map(|(place, panel)| {
+            let is_repeated = self.0.get(place + 1).is_some_and(|next| next.labels().eq(panel.labels()));
+            panel::Layout::new(panel, frame, !is_repeated)
+        });
+        let layouts = layouts.collect::<io::Result<Vec<_>>>()?;
         let width = layouts.iter().map(|layout| layout.size.0).sum::<f64>() as u32;
         let height = layouts.iter().map(|layout| layout.size.1).fold(0.0, f64::max) as u32;
         if format == Format::Svg {
             let mut text = String::new();
             panel::draw_all(&layouts, Canvas::new(SVGBackend::with_string(&mut text, (width, height)), 1.0))?;
-            return Ok(text.into_bytes());
+            // Smoothed edges would show as seams between cells. Text has no `<` left to match.
+            return Ok(text.replace("<rect ", "<rect shape-rendering=\"crispEdges\" ").into_bytes());
         }
         let (width, height) = (PNG_SCALE * width, PNG_SCALE * height);
         let (mut pixels, mut bytes) = (vec![0; 3 * width as usize * height as usize], Vec::new());

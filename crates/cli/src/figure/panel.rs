@@ -44,7 +44,7 @@ fn widest<'t>(texts: impl IntoIterator<Item = &'t String>) -> f64 {
 }
 
 impl<'a> Layout<'a> {
-    pub fn new(panel: &'a Panel, frame: (f64, f64)) -> Result<Self> {
+    pub fn new(panel: &'a Panel, frame: (f64, f64), has_legend: bool) -> Result<Self> {
         let axes = [Some(&panel.x), Some(&panel.y), panel.ramp.as_ref()];
         if axes.iter().flatten().any(|axis| !(1e-290..1e300).contains(&(axis.range.1 - axis.range.0))) {
             return Err(Error::other("the values span too much to draw; rescale them"));
@@ -53,7 +53,7 @@ impl<'a> Layout<'a> {
             let marks = axis.map_or(Vec::new(), |axis| axis.marks()).into_iter();
             marks.map(|(share, text)| (share, shown(&text, SHORT))).collect::<Vec<_>>()
         });
-        let labelled = panel.marks.iter().filter(|mark| !mark.0.is_empty());
+        let labelled = panel.marks.iter().filter(|mark| has_legend && !mark.0.is_empty());
         let mut legend: Vec<_> = labelled.map(|(label, mark)| (shown(label, SHORT), Some(mark))).collect();
         let room = (frame.1 / LEGEND_LINE) as usize;
         if legend.len() > room {

@@ -4,7 +4,7 @@ use mercer_models::kernels::{Data, Matrix, RowBuf};
 use mercer_models::table::{counted, is_missing, looks_like_quantity};
 use mercer_models::{Classes, Context, Dataset, Error, Model, Result, Task};
 
-use super::evenly_spaced;
+use super::{brief, evenly_spaced};
 use crate::figure::{Axis, Colour, Mark, Panel, Point, Ticks};
 
 /// More rows than this would hide each other, so an even sample of them is drawn.
@@ -78,16 +78,7 @@ impl Scene<'_> {
         let remarks = [
             (others > 0).then(|| format!("a slice, with {} at the mean", counted(others, "other feature"))),
             (rows > MOST_ROWS).then(|| format!("{MOST_ROWS} of {rows} rows")),
-            kernel.map(|kernel| {
-                let settings = kernel.parameters();
-                let rounded = settings.iter().filter_map(|setting| {
-                    Some((
-                        setting.name.as_str(),
-                        format!("{:.2e}", setting.value.filter(|value| value.fract() != 0.0)?).parse().ok()?,
-                    ))
-                });
-                kernel.with_all(&rounded.collect::<Vec<_>>()).unwrap_or_else(|_| kernel.clone()).to_string()
-            }),
+            kernel.map(brief),
         ];
         panel.subtitle = remarks.into_iter().flatten().collect::<Vec<_>>().join("; ");
         panel

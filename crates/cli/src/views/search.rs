@@ -40,7 +40,7 @@ pub fn heat_map(grid: &Grid, search: &Search, metric: Metric) -> Figure {
         }
     }
     let [column, row] = cell_of(&search.winner().settings).map(|place| place as f64);
-    let corners = [(-1.0, -1.0), (1.0, -1.0), (1.0, 1.0), (-1.0, 1.0), (-1.0, -1.0), (1.0, -1.0)];
+    let corners = [(-1.0, -1.0), (1.0, -1.0), (1.0, 1.0), (-1.0, 1.0), (-1.0, -1.0)];
     let outline = corners.map(|(x, y)| (column + 0.46 * x, row + 0.46 * y));
     panel.add("best", Mark::Line(outline.into(), Colour::series(4)));
     let others: Vec<&str> = order.iter().skip(2).map(|&axis| grid.axes[axis].0.as_str()).collect();

@@ -1,10 +1,15 @@
 //! The program as its users run it, in one test binary.
 
+mod features;
 mod files;
+mod hypothesis;
 mod kernels;
 mod libsvm;
 mod manners;
 mod models;
+mod plot;
+mod stream;
+mod tune;
 
 use std::fs;
 use std::process::{Command, Output};
