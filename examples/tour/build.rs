@@ -6,7 +6,9 @@ use std::{env, fs, io};
 
 fn main() -> io::Result<()> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
-    println!("cargo::rerun-if-changed={}", root.join("docs").display());
+    for watched in ["README.md", "docs"] {
+        println!("cargo::rerun-if-changed={}", root.join(watched).display());
+    }
     let mut pages = vec![root.join("README.md")];
     for entry in fs::read_dir(root.join("docs"))? {
         pages.push(entry?.path());

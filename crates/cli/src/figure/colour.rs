@@ -42,6 +42,11 @@ impl Colour {
         Self::hex(RAMP[stop]).towards(Self::hex(RAMP[stop + 1]), place - stop as f64)
     }
 
+    /// The background of a series: its colour made pale, and less so each time colours come round.
+    pub fn region(number: usize) -> Self {
+        Self::series(number).towards(Self::WHITE, 0.78 - 0.15 * (number / Self::COUNT % 4) as f64)
+    }
+
     /// The same hue, light enough to draw on.
     pub fn pale(self) -> Self {
         self.towards(Self::WHITE, 0.78)

@@ -68,7 +68,10 @@ impl Scene<'_> {
     }
 
     fn shown(&self) -> Vec<usize> {
-        evenly_spaced(self.rows.len(), MOST_ROWS)
+        // Each is moved within its stride, since labels that take turns could otherwise fall in step.
+        let (len, golden) = (self.rows.len(), (5f64.sqrt() - 1.0) / 2.0);
+        let shift = |place: usize| ((place as f64 * golden).fract() * (len / MOST_ROWS) as f64) as usize;
+        evenly_spaced(len, MOST_ROWS).into_iter().enumerate().map(|(place, row)| row + shift(place)).collect()
     }
 
     /// An empty panel that says what it leaves out. `others` features are held at their means.
@@ -117,7 +120,7 @@ impl Scene<'_> {
         for step in (0..if y.is_some() { STEPS } else { 1 }).rev() {
             y.into_iter().for_each(|y| base[y.place] = up.at(middle(step)));
             let classes = decide((&Self::line(&base, (x, &across))).into())?;
-            cells.push(classes.into_iter().map(|class| Colour::series(class).pale()).collect());
+            cells.push(classes.into_iter().map(Colour::region).collect());
         }
         let title = if self.model.task() == Task::Clustering { "Clusters" } else { "Decision regions" };
         let mut panel = self.panel(title, across, up, base.len() - 1 - usize::from(y.is_some()));
@@ -191,6 +194,9 @@ impl Scene<'_> {
             panel.add("", Mark::Dots(self.shown().into_iter().map(point).collect(), 0));
             return Ok(panel);
         };
+        if cells.len() != points.len() {
+            return Err(Error::Length { what: "labels", found: cells.len(), rows: points.len() });
+        }
         let mut panel = self.panel(&format!("Embedding, by {name}"), across, up, 0);
         let number = |cell: &String| if is_missing(cell) { Some(f64::NAN) } else { cell.parse().ok() };
         let is_quantity = |numbers: &Vec<f64>| {

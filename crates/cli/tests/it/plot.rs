@@ -60,6 +60,16 @@ fn each_kind_of_model_has_its_picture() {
 }
 
 #[test]
+fn a_sample_of_many_rows_shows_classes_that_take_turns() {
+    let folder = Folder::new();
+    let rows: String = (0..8000).map(|row| format!("{},{}\n", row % 2 * 10 + row % 7, ["a", "b"][row % 2])).collect();
+    folder.write("d.csv", format!("x,y\n{rows}")).run("train d.csv -t y --model primal-logistic -o m");
+    folder.run("plot model m d.csv -o p.svg");
+    let counts = ["#0072B2", "#E69F00"].map(|colour| folder.read("p.svg").matches(colour).count());
+    assert!(counts.iter().all(|count| (1900..2100).contains(count)), "{counts:?}");
+}
+
+#[test]
 fn a_spectrum_shows_negative_eigenvalues() {
     let folder = Folder::new();
     folder.write("k.csv", "1,2\n2,1\n").run("plot gram k.csv --precomputed -o p.svg");
