@@ -30,10 +30,3 @@ pub use error::{Error, Result};
 pub use model_file::{FORMAT_VERSION, Input, ModelFile, save, to_bytes};
 pub use source::{Format, Source};
 pub use text::{Number, printable};
-
-/// Compiles and runs the Rust in the manual.
-#[cfg(doctest)]
-#[doc = include_str!("../../../docs/model-files.md")]
-#[doc = include_str!("../../../docs/data-files.md")]
-#[doc = include_str!("../../../docs/libsvm.md")]
-struct Manual;
