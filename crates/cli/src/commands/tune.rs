@@ -107,8 +107,11 @@ impl Tune {
             if fixed.iter().chain(given.axes.iter().map(|axis| &axis.0)).any(|other| same_parameter(other, name)) {
                 return refuse(format!("`{name}` is given twice; give it once, by a flag or by --grid"));
             }
-            // With a value, an automatic parameter gets no range of its own, under whichever name.
             let values = split(values);
+            if values.iter().any(|value| value.trim().is_empty()) {
+                return refuse(format!("--grid has an empty value for `{name}`; write it as {name}=V1,V2"));
+            }
+            // With a value, an automatic parameter gets no range of its own, under whichever name.
             bound = bound.with(name, values[0])?;
             given = given.axis(name, values);
         }

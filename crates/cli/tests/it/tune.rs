@@ -37,6 +37,7 @@ fn flags_fix_parameters_and_a_grid_replaces_the_usual_values() {
     let kernels = tune("-C 1 --grid kernel=laplacian,polynomial(degree=2,coef0=1)");
     assert_eq!(kernels["candidates"][1]["settings"], json!({ "kernel": "polynomial(degree=2,coef0=1)" }));
     folder.fails("tune penguins.csv -t sex -C 1 --grid C=1,2", &["`C` is given twice"]);
+    folder.fails("tune penguins.csv -t sex --grid C=1,", &["empty value for `C`"]);
     folder.fails("tune penguins.csv -t sex --grid gama=1", &["no parameter `gama`"]);
     folder.fails("tune penguins.csv -t sex --metric r2", &["one that suits the model"]);
     folder.fails("tune penguins.csv --model pca", &["no score to tune"]);
