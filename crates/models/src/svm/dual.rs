@@ -29,7 +29,7 @@ impl<'g> Dual<'g> {
         shrinking: bool,
         context: &Context,
     ) -> mercer_solvers::Result<Solution> {
-        let options = Options { tolerance, shrinking, working_set: None, arch: context.compute.arch() };
+        let options = Options { tolerance, shrinking, arch: context.compute.arch() };
         qp::solve(self, problem, &options, context.observer())
     }
 

@@ -115,15 +115,13 @@ pub struct Options {
     pub tolerance: Tolerance,
     /// Whether to set aside variables that have settled at a bound. It changes only the speed.
     pub shrinking: bool,
-    /// The size of the working set, in place of one chosen from the problem. For tests.
-    pub working_set: Option<usize>,
     /// The vector instructions to use.
     pub arch: Arch,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { tolerance: Tolerance::Absolute(1e-3), shrinking: true, working_set: None, arch: Arch::new() }
+        Self { tolerance: Tolerance::Absolute(1e-3), shrinking: true, arch: Arch::new() }
     }
 }
 

@@ -137,7 +137,7 @@ impl<'a> Solver<'a> {
         let chosen = (2 * self.free).clamp(least.max(64), 1024).next_multiple_of(64);
         // When little would be left out, one solve of the whole is quicker than several of parts.
         let size = if self.active.len() <= (chosen * 3 / 2).max(256) { self.active.len() } else { chosen };
-        self.options.working_set.unwrap_or(size).clamp(8, MAX_SIZE)
+        size.min(MAX_SIZE)
     }
 
     /// Improves the variables at `places` in the active set, and returns whether any moved.
