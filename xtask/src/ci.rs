@@ -9,7 +9,7 @@ type Step = (&'static str, fn() -> Result);
 
 const STEPS: [Step; 7] = [
     ("format", || cargo("fmt --all --check")),
-    ("clippy", || cargo(&format!("clippy {RUST} --all-targets -- -D warnings"))),
+    ("clippy", || cargo(&format!("clippy {RUST} --workspace --all-targets -- -D warnings"))),
     ("test", test),
     ("docs", || {
         shell::run(command("cargo", &format!("doc {RUST} --no-deps --lib")).env("RUSTDOCFLAGS", "-D warnings"))
@@ -19,8 +19,8 @@ const STEPS: [Step; 7] = [
     ("python", python),
 ];
 
-/// Every crate that builds without Python. One selection for all steps lets them share their builds.
-const RUST: &str = "--locked --workspace --exclude mercer-python --all-features";
+/// One selection of features for all steps lets them share their builds.
+pub const RUST: &str = "--locked --all-features";
 
 pub fn run(names: &[String]) -> Result {
     if let Some(name) = names.iter().find(|name| !STEPS.iter().any(|step| step.0 == *name)) {
@@ -57,7 +57,7 @@ fn install_libsvm() -> Result {
 
 /// Runs each example in a scratch folder, since some write pictures.
 fn examples() -> Result {
-    cargo(&format!("build {RUST} --examples"))?;
+    cargo(&format!("build {RUST} --bins --examples"))?;
     let folder = root().join("target/example-output");
     std::fs::create_dir_all(&folder)?;
     for entry in std::fs::read_dir(root().join("examples/tour/examples"))? {
@@ -74,5 +74,6 @@ fn python() -> Result {
     run("ruff", "format --check")?;
     venv.install_mercer()?;
     run("mypy", "--ignore-missing-imports --disallow-untyped-defs benches/compare crates/models/tests/reference")?;
+    shell::run(venv.command("mypy", "")?.current_dir(root().join("crates/python")))?;
     run("pytest", "crates/python/tests")
 }

@@ -16,7 +16,7 @@ fn script_of(page: &str) -> String {
 
 /// Runs each page in a scratch folder that holds the example data, with `mercer` on the path.
 pub fn run() -> Result {
-    shell::cargo("build --workspace --exclude mercer-python --all-features --bins")?;
+    shell::cargo(&format!("build {} --bins --examples", crate::ci::RUST))?;
     let pages = fs::read_dir(root().join("docs"))?.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
     for page in
         pages.iter().chain([&root().join("README.md")]).filter(|page| page.extension().is_some_and(|end| end == "md"))

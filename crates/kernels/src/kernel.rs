@@ -174,7 +174,7 @@ impl AnyKernel {
 impl FromStr for AnyKernel {
     type Err = Error;
     fn from_str(text: &str) -> Result<Self> {
-        Self::from_tree(expression::parse(text)?)
+        Self::from_tree(expression::parse(text, Kind::Kernel)?)
     }
 }
 

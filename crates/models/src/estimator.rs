@@ -175,7 +175,7 @@ pub(crate) use {parameters, register, setting};
 pub enum Value {
     Number(f64),
     Flag(bool),
-    /// A choice such as `balanced`, or a kernel expression.
+    /// A choice such as `balanced` or `all`, a list such as `1,10`, or a kernel expression.
     Word(String),
     Kernel(AnyKernel),
     ClassWeights(ClassWeights),
@@ -254,7 +254,9 @@ impl dyn Estimator {
         let (mut tree, mut found) = (to_tree(self)?, Vec::new());
         fields(&mut tree, &mut found);
         let wanted = name.to_lowercase().replace('-', "_");
-        let Some(place) = found.iter().rposition(|field| field.0 == wanted) else {
+        let mut places = (0..found.len()).filter(|&place| found[place].0 == wanted);
+        // In a pipeline, the kernel is the first one, as `kernel()` has it; any other name is the last.
+        let Some(place) = (if wanted == "kernel" { places.next() } else { places.next_back() }) else {
             let valid = found.iter().map(|field| field.0.clone());
             let valid =
                 valid.chain(self.kernel().into_iter().flat_map(AnyKernel::parameters).map(|setting| setting.name));
@@ -274,14 +276,26 @@ impl dyn Estimator {
             Tree::Float(_) => "a number",
             Tree::Integer(_) | Tree::Null => "a whole number",
             Tree::Bool(_) => "true or false",
+            Tree::Array(_) => "a list of numbers, such as 1,10",
             _ if wanted == "class_weights" => "none, balanced or a weight for each class",
             _ => "of the kind that its documentation gives",
         };
-        *slot = match &value {
-            Value::Number(number) if !slot.is_float() && number.fract() == 0.0 && *number >= 0.0 => {
-                Tree::from(*number as u64)
+        let whole_or_float = |number: f64, is_float: bool| {
+            if !is_float && number.fract() == 0.0 && number >= 0.0 {
+                Tree::from(number as u64)
+            } else {
+                Tree::Float(number)
             }
-            Value::Number(number) => Tree::Float(*number),
+        };
+        let list = slot.as_array().and_then(|items| {
+            let (text, is_float) = (value.to_string(), items.first().is_some_and(Tree::is_float));
+            let numbers = text.trim_matches(['[', ']']).split(',').map(|item| item.trim().parse().ok());
+            numbers.map(|number| Some(whole_or_float(number?, is_float))).collect()
+        });
+        *slot = match &value {
+            _ if list.is_some() => Tree::Array(list.unwrap_or_default()),
+            Value::Word(word) if word == "all" && (slot.is_integer() || slot.is_null()) => Tree::Null,
+            Value::Number(number) => whole_or_float(*number, slot.is_float()),
             Value::Flag(flag) => Tree::Bool(*flag),
             Value::Word(expression) if wanted == "kernel" => to_tree(&expression.parse::<AnyKernel>()?)?,
             Value::Word(word) => Tree::Text(word.to_lowercase()),

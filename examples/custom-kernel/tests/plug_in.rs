@@ -99,6 +99,20 @@ fn eight_threads_share_a_reloaded_model_without_allocating() {
 }
 
 #[test]
+fn wide_rows_and_many_classes_do_not_allocate_either() {
+    let rows = Matrix::from_fn(240, 100, |i, j| ((i * (j + 1)) as f64).sin());
+    let labels: Vec<usize> = (0..240).map(|row| row % 12).collect();
+    for kernel in ["acme.cauchy(scale=9) + normalize(polynomial)", "linear"] {
+        let model = Svc::new(kernel.parse::<mercer_models::kernels::AnyKernel>().unwrap()).fit(&rows, &labels).unwrap();
+        let model: &dyn mercer_models::Model = &*model;
+        let mut scratch = model.scratch();
+        let when_ready = ALLOCATIONS.get();
+        assert!(rows.iter_rows().all(|row| model.predict_row(row, &mut scratch).is_ok()));
+        assert_eq!(ALLOCATIONS.get(), when_ready, "{kernel}");
+    }
+}
+
+#[test]
 fn a_program_without_the_kernel_says_how_to_link_it() {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("m"), rings().1).unwrap();

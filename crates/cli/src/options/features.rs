@@ -3,7 +3,6 @@
 use std::str::FromStr;
 
 use mercer_models::Pipeline;
-use mercer_models::kernels::registry::{self, Kind};
 use mercer_models::kernels::{AnyKernel, AnyMap};
 use mercer_models::preprocess::{Features, FourierFeatures, Nystroem, TensorSketch};
 
@@ -31,9 +30,7 @@ impl FromStr for FeatureStep {
             "sketch" => Self::Sketch,
             _ => {
                 let others = "or give exact, nystroem(N), fourier(N) or sketch(N)";
-                // The parser takes a name that it does not know for a kernel's.
-                let unknown = registry::find(Kind::Map, name.trim()).err();
-                return text.parse().map(Self::Map).map_err(|error| format!("{}; {others}", unknown.unwrap_or(error)));
+                return text.parse().map(Self::Map).map_err(|error| format!("{error}; {others}"));
             }
         };
         let width = match rest.trim().strip_suffix(')').map(str::trim) {

@@ -1,11 +1,11 @@
 use serde_json::Value;
 
-use crate::registry::{MAX_DEPTH, tree};
+use crate::registry::{Kind, MAX_DEPTH, tree};
 use crate::{Error, Result};
 
 /// The tree of an expression, with parameters as they were given.
-pub fn parse(text: &str) -> Result<Value> {
-    let mut parser = Parser { text, rest: text, depth: 0 };
+pub fn parse(text: &str, kind: Kind) -> Result<Value> {
+    let mut parser = Parser { text, rest: text, depth: 0, kind };
     let tree = parser.sum()?;
     match parser.peek() {
         None => Ok(tree),
@@ -18,6 +18,8 @@ struct Parser<'a> {
     text: &'a str,
     rest: &'a str,
     depth: usize,
+    /// What the whole expression is, and so what an unknown name is taken for.
+    kind: Kind,
 }
 
 /// Where a kernel is expected, a bare number is the constant kernel.
@@ -165,7 +167,7 @@ impl<'a> Parser<'a> {
     }
 
     fn call(&mut self) -> Result<Value> {
-        let declaration = tree::find_any(self.name())?;
+        let declaration = tree::find_any(self.name(), self.kind)?;
         let mut args: Vec<(String, Value)> = Vec::new();
         if self.eat("(") {
             self.list(")", |parser| {

@@ -1,6 +1,6 @@
 use serde_json::Value;
 
-use crate::registry::{Domain, tree};
+use crate::registry::{Domain, Kind, tree};
 
 /// How tightly an expression holds together.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
@@ -49,7 +49,7 @@ fn printed(value: &Value) -> (String, Binding) {
 }
 
 fn call(name: &str, args: &Value) -> String {
-    let params = tree::find_any(name).map_or(&[][..], |declaration| declaration.params);
+    let params = tree::find_any(name, Kind::Kernel).map_or(&[][..], |declaration| declaration.params);
     let given = params.iter().enumerate().filter(|(_, param)| !args[param.name].is_null());
     let args: Vec<_> = given
         .map(|(place, param)| match (place, param.domain) {

@@ -134,7 +134,7 @@ impl AnyMap {
 impl FromStr for AnyMap {
     type Err = Error;
     fn from_str(text: &str) -> Result<Self> {
-        Self::from_tree(expression::parse(text)?)
+        Self::from_tree(expression::parse(text, Kind::Map)?)
     }
 }
 

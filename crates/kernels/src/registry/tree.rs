@@ -3,6 +3,7 @@
 //! Working on the tree under its declarations is what lets one validator, one binder and one
 //! setter serve every kernel, including those in other crates.
 
+use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
@@ -23,8 +24,9 @@ pub fn open(node: &Value) -> Option<(&str, &Value)> {
 }
 
 /// The declaration of a name where either kind may stand.
-pub fn find_any(name: &str) -> Result<&'static Declaration> {
-    find(Kind::Kernel, name).or_else(|error| find(Kind::Map, name).map_err(|_| error))
+pub fn find_any(name: &str, likely: Kind) -> Result<&'static Declaration> {
+    let other = if likely == Kind::Kernel { Kind::Map } else { Kind::Kernel };
+    find(likely, name).or_else(|error| find(other, name).map_err(|_| error))
 }
 
 pub fn unknown_parameter(owner: &str, name: &str, valid: &[&str]) -> Error {
@@ -127,8 +129,6 @@ where
     });
     built.map_err(|error| Error::invalid(name, error.to_string()))
 }
-
-use serde::Deserialize as _;
 
 /// Whether a completed tree still has a parameter to be drawn from data.
 pub fn has_automatic(node: &Value) -> bool {

@@ -129,6 +129,18 @@ fn parameters_are_set_by_name_with_clear_refusals() {
         ridge.with("alpha", 3.0).unwrap().with("kernel.alpha", 5.0).unwrap().with("length_scale", 2.0).unwrap();
     let inner = changed.downcast::<Pipeline>().unwrap().estimator().downcast::<KernelRidge>().unwrap();
     assert_eq!((inner.alpha, &inner.kernel), (3.0, &kernel("rational_quadratic(5, 2)")));
+    let listed = estimator("ridge-cv").unwrap().with("alphas", "1,0.5").unwrap();
+    assert_eq!(listed.downcast::<KernelRidgeCv>().unwrap().alphas, [1.0, 0.5]);
+    assert_eq!(
+        estimator("pca").unwrap().with("components", "all").unwrap().downcast::<KernelPca>().unwrap().components,
+        None
+    );
+    // Of two kernels, the one that is read is the one that is written.
+    let mapped: Box<dyn Estimator> =
+        Pipeline::new(Svc::new(kernel("linear"))).step(preprocess::Nystroem::default()).into();
+    let mapped = mapped.with("gamma", 2.0).unwrap();
+    let last = mapped.downcast::<Pipeline>().unwrap().estimator().kernel();
+    assert_eq!((mapped.kernel(), last), (Some(&kernel("rbf(2)")), Some(&kernel("linear"))));
     for (name, value, words) in [
         ("gama", "1", "rational_quadratic.length_scale"),
         ("centers", "many", "a whole number"),
