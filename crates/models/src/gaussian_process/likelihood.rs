@@ -95,11 +95,12 @@ impl<'a> Evidence<'a> {
         &self,
         kernel: &AnyKernel,
         noise: f64,
-        fit_kernel: bool,
+        is_free: impl Fn(&String) -> bool,
         fit_noise: bool,
     ) -> Result<(AnyKernel, f64, Report)> {
-        let is_free = |domain| fit_kernel && matches!(domain, Domain::Positive | Domain::NonNegative | Domain::Real);
-        let free = kernel.parameters().into_iter().filter(|setting| is_free(setting.domain));
+        let is_smooth = |domain| matches!(domain, Domain::Positive | Domain::NonNegative | Domain::Real);
+        let free =
+            kernel.parameters().into_iter().filter(|setting| is_smooth(setting.domain) && is_free(&setting.name));
         let free: Vec<(String, f64)> =
             free.filter_map(|setting| Some((setting.name, setting.value.filter(|&value| value > 0.0)?))).collect();
         let (fit_noise, n) = (fit_noise && noise > 0.0, self.weights.len());

@@ -30,6 +30,8 @@ parameters! {
         /// Whether to fit the kernel's positive parameters by the marginal likelihood, from
         /// their given values and within a factor of 100,000 of them. Default true.
         fit_kernel: bool = true,
+        /// Parameters that keep their values even so, named as in [`AnyKernel::parameters`].
+        held: Vec<String> = Vec::new(),
         /// Whether to fit the noise in the same way. Default true.
         fit_noise: bool = true,
     }
@@ -55,8 +57,8 @@ impl Fit for GaussianProcess {
         let in_use = dataset.select(&rows, &rows);
         let evidence = Evidence::new(in_use.view()?, context)?;
         let start = whole.kernel().unwrap_or(&self.kernel);
-        let (kernel, noise, report) =
-            evidence.maximise(start, self.alpha, self.fit_kernel && whole.kernel().is_some(), self.fit_noise)?;
+        let is_free = |name: &String| self.fit_kernel && whole.kernel().is_some() && !self.held.contains(name);
+        let (kernel, noise, report) = evidence.maximise(start, self.alpha, is_free, self.fit_noise)?;
         let posterior = evidence.posterior(&kernel, noise)?;
         let basis =
             if whole.kernel().is_some() { Basis::new(kernel, in_use.data.clone())? } else { whole.basis(&rows)? };

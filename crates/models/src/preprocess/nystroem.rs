@@ -1,11 +1,14 @@
 //! The Nystroem feature map.
 
-use mercer_gram::{Expansion, Scratch};
+use faer::{Mat, MatRef};
+use mercer_gram::{Basis, Expansion, Scratch};
 use mercer_kernels::{AnyKernel, Data, Matrix, OwnedData, Row, RowBuf, Shape};
+use mercer_solvers::dense::{eigenpairs, product};
 use serde::{Deserialize, Serialize};
 
 use super::preprocessor;
 use crate::centers::Landmarks;
+use crate::error::consistent;
 use crate::estimator::parameters;
 use crate::{Centers, Context, Dataset, Preprocessor, Result, Transform};
 
@@ -42,6 +45,29 @@ pub struct NystroemMap {
     pub expansion: Expansion,
     /// Which training rows the centres are; none if they were given.
     pub rows: Vec<usize>,
+}
+
+impl NystroemMap {
+    /// The map k(x, centres) K^(-1/2), where `gram` is the centres' own matrix K. These are
+    /// scikit-learn's features: a rotation of those of [`Nystroem::fit`], which takes less time.
+    pub fn symmetric(basis: Basis, gram: MatRef<'_, f64>, context: &Context) -> Result<Self> {
+        let count = basis.len();
+        consistent(count > 0 && gram.shape() == (count, count), "one kernel value a pair of centres")?;
+        context.compute.afford(
+            48.0 * (count as f64).powi(2),
+            || format!("a map on {count} centres"),
+            "use fewer centres",
+        )?;
+        let (values, vectors) = eigenpairs(gram)?;
+        // A direction whose eigenvalue is lost in rounding would add only noise.
+        let least = 1e-14 * values[0].abs().max(values[count - 1].abs());
+        let factors: Vec<f64> =
+            values.iter().map(|value| if value.abs() > least { value.abs().sqrt() / value } else { 0.0 }).collect();
+        let scaled = Mat::from_fn(count, count, |i, j| vectors[(i, j)] * factors[j]);
+        let root = context
+            .solving((count as f64).powi(3), |resources| product(scaled.as_ref(), vectors.transpose(), resources.par));
+        Ok(Self { expansion: Expansion::new(basis, root.as_ref().into(), gram.norm_max().sqrt())?, rows: Vec::new() })
+    }
 }
 
 #[typetag::serde(name = "nystroem")]

@@ -49,7 +49,7 @@ impl TensorSketch {
                 |_, column| if rng.random() { size(column) } else { -size(column) },
             );
         let buckets = weights.values().iter().map(|_| rng.random_range(0..self.components as u32)).collect();
-        Ok(SketchMap { weights, buckets, components: self.components, transforms: Transforms::default() })
+        SketchMap::new(weights, buckets, self.components)
     }
 }
 
@@ -76,6 +76,13 @@ impl std::fmt::Debug for Transforms {
 }
 
 impl SketchMap {
+    /// The sketch with given hash functions. `weights` and `buckets` have a row for each count
+    /// sketch, with an entry for each input column and a last one for the constant.
+    pub fn new(weights: Matrix, buckets: Vec<u32>, components: usize) -> Result<Self> {
+        let map = Self { weights, buckets, components, transforms: Transforms::default() };
+        map.check().map(|()| map)
+    }
+
     fn write(&self, row: Row<'_>, memory: &mut RowBuf, out: &mut [f64]) {
         let len = self.components;
         let [forward, inverse] = self

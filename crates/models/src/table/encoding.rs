@@ -76,6 +76,15 @@ impl fmt::Display for Kind {
 }
 
 impl Encoding {
+    /// The encoding of named columns that all hold plain numbers, for a model that was not
+    /// trained from a file.
+    pub fn of_numbers(features: &[String], targets: Vec<String>) -> Self {
+        let header = Header::named(features.iter().chain(&targets));
+        let feature = |name: &String| Feature { name: name.clone(), kind: Kind::Number { unit: String::new() } };
+        let features = header.names[..features.len()].iter().map(feature).collect();
+        Self { header, features, targets, decimal: None, notes: Vec::new() }
+    }
+
     /// The columns that are read, in the order of their features.
     pub fn features(&self) -> &[Feature] {
         &self.features
