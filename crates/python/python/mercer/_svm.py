@@ -1,0 +1,88 @@
+"""What the support vector machines share: the solver's settings and the fitted attributes."""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from numpy.typing import NDArray
+from sklearn.utils.validation import check_is_fitted
+
+from . import _native
+from ._base import KernelModel
+from ._checks import flag, positive, whole
+from ._inputs import Floats, Rows
+
+
+class SupportVectorMachine(KernelModel):
+    def _solver(
+        self, name: str, kernel: _native.Kernel | None, settings: dict[str, Any], seed: int = 0
+    ) -> _native.Estimator:
+        settings["tolerance"] = positive("tol", self.tol)
+        settings["shrinking"] = flag("shrinking", self.shrinking)
+        limit = whole("max_iter", self.max_iter, -1)
+        memory = min(int(positive("cache_size", self.cache_size) * 2**20), 2**62) + 1
+        return _native.Estimator(
+            name, kernel, settings, seed=seed, memory=memory, iterations=None if limit < 0 else limit
+        )
+
+    def _training_rows(self, X: Any) -> Rows:
+        rows = super()._training_rows(X)
+        self.shape_fit_ = getattr(rows, "shape", None) or (len(rows),)
+        is_sparse = type(X) is not np.ndarray and self._reads == "numbers" and sp.issparse(X)
+        self._sparse_type = (sp.csr_matrix if sp.isspmatrix(X) else sp.csr_array) if is_sparse else None
+        return rows
+
+    def _sign(self) -> float:
+        """What turns the native scores into scikit-learn's."""
+        return 1.0
+
+    def _stored_like_input(self, values: Any) -> Any:
+        return values if self._sparse_type is None else self._sparse_type(values)
+
+    @property
+    def support_(self) -> NDArray[np.int32]:
+        """The training rows that are support vectors."""
+        return self._part("support").astype(np.int32)
+
+    @property
+    def support_vectors_(self) -> Any:
+        """The support vectors; none if the kernel was precomputed or a callable."""
+        if self.kernel_ is None:
+            return np.empty((0, 0))
+        rows = self._part("rows")
+        return rows if self._reads == "text" else self._stored_like_input(rows.astype(np.float64, copy=False))
+
+    @property
+    def n_support_(self) -> NDArray[np.int32]:
+        """The number of support vectors in each class, or in all."""
+        return self._part("groups").astype(np.int32)
+
+    @property
+    def dual_coef_(self) -> Any:
+        """The signed coefficients of the support vectors, laid out as in scikit-learn."""
+        return self._stored_like_input(self._part("coefficients").T * self._sign())
+
+    @property
+    def intercept_(self) -> Floats:
+        """The constant in each score."""
+        return self._part("intercepts") * self._sign()
+
+    @property
+    def coef_(self) -> Any:
+        """Under the linear kernel, each score's weight on each feature. It cannot be changed."""
+        if str(self.kernel_) != "linear()":
+            raise AttributeError("only a model with the linear kernel has `coef_`")
+        weights = self._stored_like_input(self._part("weights") * self._sign())
+        (weights if self._sparse_type is None else weights.data).setflags(write=False)
+        return weights
+
+    @property
+    def n_iter_(self) -> Any:
+        """The solver's steps."""
+        return int(self._part("iterations")[0])
+
+    @property
+    def fit_status_(self) -> int:
+        """0 if the solver converged, and otherwise 1."""
+        check_is_fitted(self)
+        return int(self._model.report[0] != "Converged")

@@ -1,0 +1,154 @@
+//! Any registered estimator, with its parameters given by name.
+
+use ciborium::Value as Tree;
+use mercer_models::kernels::{Data, Matrix, Sample, Shape};
+use mercer_models::preprocess::ColumnScale;
+use mercer_models::selection::{Folds, Grid, Split, search};
+use mercer_models::{Dataset, FittedPipeline, KernelPerceptron};
+use numpy::PyReadonlyArray1;
+use pyo3::prelude::*;
+use pyo3::types::{PyBool, PyDict, PyFloat, PyInt, PyList, PyString, PyTuple};
+
+use crate::arrays::{Problem, Rows, indices};
+use crate::error::{Failure, Result, guarded};
+use crate::kernel::Kernel;
+use crate::model::Model;
+use crate::runner::{Length, Runner};
+
+#[pyclass(frozen, module = "mercer._native")]
+pub struct Estimator {
+    inner: Box<dyn mercer_models::Estimator>,
+    is_precomputed: bool,
+    runner: Runner,
+}
+
+fn serialized(value: &(impl serde::Serialize + ?Sized)) -> Result<Tree> {
+    Tree::serialized(value).map_err(Failure::value)
+}
+
+/// A parameter's value as serde sees it. A tuple holds rows, as `Centers::Given` needs them.
+fn tree(value: &Bound<'_, PyAny>) -> Result<Tree> {
+    Ok(if value.is_none() {
+        Tree::Null
+    } else if value.is_instance_of::<PyBool>() {
+        Tree::Bool(value.extract()?)
+    } else if value.is_instance_of::<PyInt>() {
+        Tree::from(value.extract::<u64>()?)
+    } else if value.is_instance_of::<PyFloat>() {
+        Tree::Float(value.extract()?)
+    } else if value.is_instance_of::<PyString>() {
+        Tree::Text(value.extract()?)
+    } else if value.is_instance_of::<PyTuple>() {
+        serialized(&value.get_item(0)?.extract::<Rows<'_>>()?.to_owned())?
+    } else if let Ok(items) = value.cast::<PyList>() {
+        Tree::Array(items.iter().map(|item| tree(&item)).collect::<Result<_>>()?)
+    } else {
+        let entries = value.cast::<PyDict>().map_err(PyErr::from)?.iter();
+        Tree::Map(entries.map(|(key, value)| Ok((tree(&key)?, tree(&value)?))).collect::<Result<_>>()?)
+    })
+}
+
+fn length_of_fit(data: Data<'_>) -> Length {
+    match data.shape() {
+        Shape::Numbers(width) if data.len() <= 300 && data.len() * width <= 30_000 => Length::Narrow,
+        _ => Length::Long,
+    }
+}
+
+type Indices<'py> = PyReadonlyArray1<'py, isize>;
+
+/// In one fold: the score if there is one, and the seconds of fitting and of scoring.
+type Trial = (Option<f64>, f64, f64);
+
+#[pymethods]
+impl Estimator {
+    /// Without a kernel, it takes a precomputed matrix. All of the settings go through serde at
+    /// once: one at a time, they would take as long as a small fit.
+    #[new]
+    #[pyo3(signature = (name, kernel, settings, *, seed = 0, memory = None, iterations = None))]
+    fn new(
+        name: &str,
+        kernel: Option<&Kernel>,
+        settings: &Bound<'_, PyDict>,
+        seed: u64,
+        memory: Option<usize>,
+        iterations: Option<u64>,
+    ) -> Result<Self> {
+        guarded(|| {
+            let (default, mut used) = (mercer_models::estimator(name)?, 0);
+            let mut whole = serialized(&default)?;
+            let fields = whole.as_map_mut().into_iter().flatten().filter_map(|entry| entry.1.as_map_mut()).flatten();
+            for (key, slot) in fields {
+                match (key.as_text().unwrap_or_default(), kernel) {
+                    ("kernel", Some(kernel)) => *slot = serialized(&kernel.0)?,
+                    (key, _) => {
+                        if let Some(value) = settings.get_item(key)? {
+                            (*slot, used) = (tree(&value)?, used + 1);
+                        }
+                    }
+                }
+            }
+            if used < settings.len() {
+                return Err(Failure::value(format!("`{name}` lacks one of the parameters {}", settings.keys())));
+            }
+            let is_precomputed = kernel.is_none() && default.kernel().is_some();
+            let inner = whole.deserialized().map_err(|error| Failure::value(format!("`{name}`: {error}")))?;
+            Ok(Self { inner, is_precomputed, runner: Runner { seed, memory, iterations } })
+        })
+    }
+
+    fn fit(&self, py: Python<'_>, rows: Rows<'_>, problem: &Problem) -> Result<Model> {
+        let data = rows.data_or_gram(self.is_precomputed)?;
+        self.runner.run(py, length_of_fit(data), |context| {
+            Ok(Model::plain(self.inner.fit_model(&problem.on(data)?, context)?))
+        })
+    }
+
+    /// Fits on targets of mean 0 and variance 1. Unlike a pipeline, it takes those moments without
+    /// the weights, which for a Gaussian process are noise levels.
+    fn fit_standardized(&self, py: Python<'_>, rows: Rows<'_>, problem: &Problem) -> Result<Model> {
+        let data = rows.data_or_gram(self.is_precomputed)?;
+        self.runner.run(py, length_of_fit(data), |context| {
+            let dataset = problem.on(data)?;
+            let values = dataset.values()?;
+            let scales: Vec<_> =
+                Sample::new(Data::F64(values), None).moments().into_iter().map(ColumnScale::standard).collect();
+            let scaled = Matrix::from_fn(values.nrows(), values.ncols(), |i, j| scales[j].apply(values[(i, j)]));
+            let model = self.inner.fit_model(&Dataset::new(data, &scaled)?.weighted(dataset.weights())?, context)?;
+            Ok(Model::plain(Box::new(FittedPipeline::new(Vec::new(), scales, model)?)))
+        })
+    }
+
+    /// A perceptron that has seen nothing.
+    fn start(&self, py: Python<'_>, classes: Vec<String>, sample: Rows<'_>) -> Result<Model> {
+        let perceptron: &KernelPerceptron = self.inner.downcast().ok_or_else(|| Failure::value("not a perceptron"))?;
+        let data = sample.data();
+        self.runner
+            .run(py, Length::Brief, |context| Ok(Model::plain(Box::new(perceptron.start(classes, data, context)?))))
+    }
+
+    /// For each of the values of one parameter, whether its fits converged, and its trial in each split.
+    fn search(
+        &self,
+        rows: Rows<'_>,
+        problem: &Problem,
+        axis: (String, Vec<f64>),
+        splits: Vec<(Indices<'_>, Indices<'_>)>,
+        metric: &str,
+        py: Python<'_>,
+    ) -> Result<Vec<(bool, Vec<Trial>)>> {
+        let splits = splits.iter().map(|(train, test)| Split { train: indices(train), test: indices(test) });
+        let (folds, grid) = (Folds::explicit(splits.collect()), Grid::default().axis(&axis.0, axis.1));
+        let data = rows.data_or_gram(self.is_precomputed)?;
+        // Folds share a Gram matrix within the process's budget, not within one model's cache.
+        Runner { memory: None, ..self.runner }.run(py, Length::Long, |context| {
+            let found = search(&*self.inner, &grid, &problem.on(data)?, &folds, metric.parse()?, context)?;
+            let outcomes = found.candidates.iter().map(|candidate| {
+                let trials = candidate.scores.iter().zip(&candidate.times);
+                let trials = trials.map(|(&score, times)| (score, times.0.as_secs_f64(), times.1.as_secs_f64()));
+                (candidate.converged, trials.collect())
+            });
+            Ok(outcomes.collect())
+        })
+    }
+}

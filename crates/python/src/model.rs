@@ -1,0 +1,280 @@
+//! Any fitted model: its answers, and its file.
+
+use std::path::PathBuf;
+use std::sync::Mutex;
+
+use mercer_io::{Input, ModelFile};
+use mercer_models::gram::{Basis, Expansion};
+use mercer_models::kernels::{Data, Matrix, RowBuf, Shape};
+use mercer_models::solvers::Report;
+use mercer_models::table::{Encoder, Encoding, Header, Roles, Survey, Table, Tally};
+use mercer_models::{
+    Context, FittedPipeline, GaussianProcessModel, Head, Machine, Model as _, PerceptronModel, Predictions, Scratch,
+};
+use numpy::{PyArray1, PyArray2};
+use pyo3::prelude::*;
+
+use crate::arrays::{Problem, Rows, array, index_array, rows_to_python};
+use crate::error::{Failure, Result, guarded};
+use crate::kernel::Kernel;
+use crate::parts;
+use crate::runner::{Length, Runner};
+
+type Array<'py> = Bound<'py, PyArray2<f64>>;
+
+#[pyclass(frozen, module = "mercer._native")]
+pub struct Model {
+    file: ModelFile,
+    /// Working memory for single rows. A second thread that finds it taken goes the usual way.
+    scratch: Mutex<(Scratch, RowBuf)>,
+}
+
+impl From<ModelFile> for Model {
+    fn from(file: ModelFile) -> Self {
+        Self { file, scratch: Mutex::default() }
+    }
+}
+
+impl Model {
+    pub fn plain(model: Box<dyn mercer_models::Model>) -> Self {
+        ModelFile { input: Input::Plain, model }.into()
+    }
+
+    fn whole(&self) -> &dyn mercer_models::Model {
+        &*self.file.model
+    }
+
+    /// The model at the end of any pipeline.
+    fn last(&self) -> &dyn mercer_models::Model {
+        self.whole().downcast::<FittedPipeline>().map_or(self.whole(), FittedPipeline::model)
+    }
+
+    fn work(&self, rows: usize) -> f64 {
+        rows as f64 * self.whole().basis().map_or(1e3, |basis| basis.len() as f64 * basis.cost())
+    }
+
+    fn answer<R: Send>(
+        &self,
+        py: Python<'_>,
+        rows: &Rows<'_>,
+        job: impl FnOnce(Data<'_>, &Context) -> Result<R> + Send,
+    ) -> Result<R> {
+        let data = rows.data();
+        Runner::default().run(py, Length::of_work(self.work(data.len())), |context| job(data, context))
+    }
+
+    /// The class and the scores, if there is just one row and the working memory is free.
+    fn one_row(&self, data: Data<'_>) -> Result<Option<(Option<usize>, Vec<f64>)>> {
+        let Some(Ok(mut memory)) = (data.len() == 1).then(|| self.scratch.try_lock()) else { return Ok(None) };
+        let (scratch, buffer) = &mut *memory;
+        let prediction = self.whole().predict_row(data.row(0, buffer), scratch)?;
+        Ok(Some((prediction.class, prediction.scores.to_vec())))
+    }
+
+    fn raw_scores(&self, data: Data<'_>, context: &Context) -> Result<Matrix> {
+        match self.one_row(data)? {
+            Some((_, scores)) => Ok(Matrix::new(1, scores.len(), scores)?),
+            None => Ok(self.whole().scores(data, context)?),
+        }
+    }
+
+    /// The unit of each target, in which the model at the end predicts.
+    fn target_scales(&self) -> Vec<f64> {
+        let scales = self.whole().downcast::<FittedPipeline>().map_or(&[][..], FittedPipeline::target_scales);
+        (0..self.whole().score_names().len()).map(|target| scales.get(target).map_or(1.0, |own| own.scale)).collect()
+    }
+
+    fn posterior(&self) -> Result<&GaussianProcessModel> {
+        self.last().downcast().ok_or_else(|| Failure::value("only a Gaussian process has a posterior"))
+    }
+}
+
+#[pymethods]
+impl Model {
+    /// From the bytes of a model file.
+    #[new]
+    fn new(py: Python<'_>, bytes: &[u8]) -> Result<Self> {
+        py.detach(|| guarded(|| Ok(ModelFile::from_bytes(bytes)?.into())))
+    }
+
+    fn __getnewargs__(&self, py: Python<'_>) -> Result<(Vec<u8>,)> {
+        py.detach(|| guarded(|| Ok((self.file.to_bytes()?,))))
+    }
+
+    #[staticmethod]
+    fn load(py: Python<'_>, path: PathBuf) -> Result<Self> {
+        py.detach(|| guarded(|| Ok(ModelFile::load(path)?.into())))
+    }
+
+    /// One regression with the targets of several that were each fitted on `rows` with one kernel.
+    #[staticmethod]
+    fn side_by_side(py: Python<'_>, models: Vec<Py<Self>>, rows: Rows<'_>) -> Result<Self> {
+        let machines: Option<Vec<&Machine>> = models.iter().map(|model| model.get().whole().downcast()).collect();
+        let (machines, data) = (machines.ok_or_else(|| Failure::value("not a regression"))?, rows.data());
+        Runner::default().run(py, Length::Brief, |_| {
+            let (all, mut coefficients) =
+                ((0..data.len()).collect::<Vec<_>>(), Matrix::zeros(data.len(), machines.len()));
+            for (target, machine) in machines.iter().enumerate() {
+                let own = machine.support().iter().zip(machine.expansion().coefficients().values());
+                own.for_each(|(&row, &value)| coefficients[(row, target)] = value);
+            }
+            let basis = match machines[0].expansion().basis().kernel() {
+                Some(kernel) => Basis::new(kernel.clone(), data.select(&all))?,
+                None => Basis::precomputed(all.clone(), data.len())?,
+            };
+            let offsets = machines.iter().map(|machine| machine.offsets()[0]).collect();
+            let report = Report::combined(machines.iter().map(|machine| machine.report()));
+            let machine =
+                Machine::new(Expansion::new(basis, coefficients, 0.0)?, offsets, Head::Regression, all, report)?;
+            Ok(Self::plain(Box::new(machine)))
+        })
+    }
+
+    /// With `columns`, the names of the features and of the targets, the program reads tables by name.
+    fn save(&self, py: Python<'_>, path: PathBuf, columns: Option<(Vec<String>, Vec<String>)>) -> Result<()> {
+        let named = columns.map(|(features, targets)| Input::Table(Encoding::of_numbers(&features, targets)));
+        py.detach(|| guarded(|| Ok(mercer_io::save(self.whole(), named.as_ref().unwrap_or(&self.file.input), path)?)))
+    }
+
+    #[getter]
+    fn task(&self) -> String {
+        format!("{:?}", self.whole().task()).to_lowercase()
+    }
+
+    /// The number of input columns; `None` for strings.
+    #[getter]
+    fn width(&self) -> Option<usize> {
+        if let Shape::Numbers(width) = self.whole().shape() { Some(width) } else { None }
+    }
+
+    #[getter]
+    fn classes(&self) -> Vec<String> {
+        self.whole().classes().to_vec()
+    }
+
+    #[getter]
+    fn has_probabilities(&self) -> bool {
+        self.whole().has_probabilities()
+    }
+
+    #[getter]
+    fn kernel(&self) -> Option<Kernel> {
+        self.whole().basis().and_then(|basis| basis.kernel()).cloned().map(Kernel)
+    }
+
+    /// The columns that it reads by name, and whether all hold numbers.
+    #[getter]
+    fn columns(&self) -> Option<(Vec<String>, bool)> {
+        let encoding = self.file.encoding().filter(|encoding| encoding.header().is_named)?;
+        Some((encoding.features().iter().map(|feature| feature.name.clone()).collect(), encoding.is_numeric()))
+    }
+
+    /// For a model of LIBSVM's on precomputed values: the training rows that it reads, from 1.
+    #[getter]
+    fn serials(&self) -> Option<Vec<u32>> {
+        if let Input::Serials(serials) = &self.file.input { Some(serials.clone()) } else { None }
+    }
+
+    /// Why its solver stopped, and the same with the iterations and the gap, in words.
+    #[getter]
+    fn report(&self) -> (String, String) {
+        let report = self.whole().report();
+        (format!("{:?}", report.stop), report.to_string())
+    }
+
+    fn summary(&self) -> Vec<(&'static str, String)> {
+        self.whole().summary()
+    }
+
+    /// A copy of one of the numbers or arrays that the model holds.
+    fn part<'py>(&self, py: Python<'py>, name: &str) -> Result<Bound<'py, PyAny>> {
+        guarded(|| parts::part(py, self.last(), name))
+    }
+
+    fn scores<'py>(&self, py: Python<'py>, rows: Rows<'_>) -> Result<Array<'py>> {
+        Ok(array(py, self.answer(py, &rows, |data, context| self.raw_scores(data, context))?))
+    }
+
+    /// A score for each class, where `scores` has one for each pair.
+    fn class_scores<'py>(&self, py: Python<'py>, rows: Rows<'_>) -> Result<Array<'py>> {
+        let job =
+            |data: Data<'_>, context: &Context| Ok(self.whole().class_scores_of(&self.raw_scores(data, context)?));
+        Ok(array(py, self.answer(py, &rows, job)?))
+    }
+
+    fn probabilities<'py>(&self, py: Python<'py>, rows: Rows<'_>) -> Result<Array<'py>> {
+        let job = |data: Data<'_>, context: &Context| {
+            Ok(self.whole().probabilities_of(&self.raw_scores(data, context)?, context)?)
+        };
+        Ok(array(py, self.answer(py, &rows, job)?))
+    }
+
+    /// Each row's place in `classes`.
+    fn decide<'py>(&self, py: Python<'py>, rows: Rows<'_>) -> Result<Bound<'py, PyArray1<isize>>> {
+        let places = self.answer(py, &rows, |data, context| match self.one_row(data)? {
+            Some((Some(class), _)) => Ok(vec![class]),
+            _ => match self.whole().predictions(data, context)? {
+                Predictions::Classes(places) => Ok(places),
+                Predictions::Values(_) => Err(Failure::value("this model has no classes")),
+            },
+        })?;
+        Ok(index_array(py, &places))
+    }
+
+    /// The standard deviations of a Gaussian process, with `noise` added to each variance.
+    fn deviations<'py>(&self, py: Python<'py>, rows: Rows<'_>, noise: f64) -> Result<Array<'py>> {
+        let (data, scales) = (rows.data(), self.posterior().map(|_| self.target_scales())?);
+        let deviations = Runner::default().run(py, Length::Long, |context| {
+            let mut all = self.whole().deviations(data, context)?.ok_or_else(|| Failure::value("no deviations"))?;
+            let noises = scales.iter().map(|scale| scale * noise.sqrt()).cycle();
+            all.values_mut().iter_mut().zip(noises).for_each(|(deviation, noise)| *deviation = deviation.hypot(noise));
+            Ok(all)
+        })?;
+        Ok(array(py, deviations))
+    }
+
+    /// For each target, the covariance of a Gaussian process with `noise` added to its diagonal.
+    fn covariances<'py>(&self, py: Python<'py>, rows: Rows<'_>, noise: f64) -> Result<Vec<Array<'py>>> {
+        let (data, posterior) = (rows.data(), self.posterior()?);
+        let own = Runner::default().run(py, Length::Long, |context| Ok(posterior.covariance(data, context)?))?;
+        let entry = |i: usize, j: usize| own[(i, j)] + if i == j { noise } else { 0.0 };
+        let scaled = |scale: f64| Matrix::from_fn(data.len(), data.len(), |i, j| scale * scale * entry(i, j));
+        Ok(self.target_scales().into_iter().map(|scale| array(py, scaled(scale))).collect())
+    }
+
+    /// A perceptron after one more pass over `rows`.
+    fn updated(&self, py: Python<'_>, rows: Rows<'_>, problem: &Problem) -> Result<Self> {
+        let perceptron: &PerceptronModel = self.whole().downcast().ok_or_else(|| Failure::value("not a perceptron"))?;
+        let data = rows.data();
+        Runner::default().run(
+            py,
+            Length::of_work(self.work(data.len()) + 1e3 * (data.len() as f64).powi(2)),
+            |context| {
+                let mut updated = perceptron.clone();
+                updated.update(&problem.on(data)?, context)?;
+                Ok(Self::plain(Box::new(updated)))
+            },
+        )
+    }
+
+    /// The model's input for a table of cells as text, and notes on what was odd in it.
+    fn encode<'py>(
+        &self,
+        py: Python<'py>,
+        names: Vec<String>,
+        cells: Vec<Vec<String>>,
+    ) -> Result<(Bound<'py, PyAny>, Vec<String>)> {
+        let encoding = self.file.encoding().ok_or_else(|| Failure::value("the model was not trained on a table"))?;
+        let (encoded, notes) = Runner::default().run(py, Length::Brief, |_| {
+            // A last column that is never empty keeps a row of missing cells from being skipped as blank.
+            let mut table = Table::new(names.len() + 1);
+            (1..).zip(&cells).for_each(|(line, row)| table.push(line, row.iter().map(String::as_str).chain(["0"])));
+            let header = Header::named(names.iter().map(String::as_str).chain([""]));
+            let (mut survey, mut tally) = (Survey::new(header, &Roles::default())?, Tally::default());
+            survey.add(&table);
+            let encoder = Encoder::new(encoding, &survey)?;
+            Ok((encoder.encode(&table, &mut tally)?, encoder.notes(&tally)))
+        })?;
+        Ok((rows_to_python(py, encoded.dataset.data.view())?, notes))
+    }
+}
