@@ -169,8 +169,10 @@ impl Job<'_> {
     fn fit(&self, kernel: &AnyKernel, grouped: &Grouped, earlier: Option<&SvcModel>) -> Result<SvcModel> {
         require_positive("tolerance", self.tolerance)?;
         let Grouped { names, members, .. } = grouped;
-        if let Some(class) = members.iter().position(|rows| self.probability && rows.len() < 2) {
-            return Err(Error::TooFewToCalibrate(names[class].clone()));
+        // A class's only row cannot be held out. A few such rows do no harm, but most must be tested.
+        let lone: Vec<usize> = (0..names.len()).filter(|&class| members[class].len() == 1).collect();
+        if self.probability && 2 * lone.len() >= members.iter().map(Vec::len).sum() {
+            return Err(Error::TooFewToCalibrate(names[lone[0]].clone()));
         }
         let earlier = earlier.filter(|earlier| earlier.classes() == names);
         let size = |&(a, b): &(usize, usize)| members[a].len() + members[b].len();
@@ -278,8 +280,10 @@ impl Job<'_> {
         let mut order: Vec<usize> = (0..len).collect();
         order[..pair.negatives].shuffle(&mut rng);
         order[pair.negatives..].shuffle(&mut rng);
-        let mut scores = vec![0.0; len];
-        for fold in 0..FOLDS.min(len) {
+        // A class's only row keeps its training score. Platt's targets hold its probability to 2/3.
+        order.retain(|&place| if place < pair.negatives { pair.negatives > 1 } else { len - pair.negatives > 1 });
+        let mut scores = whole.scores.clone();
+        for fold in 0..FOLDS.min(order.len()) {
             let held_out = || order.iter().skip(fold).step_by(FOLDS);
             let mut weights = weights.to_vec();
             held_out().for_each(|&place| weights[place] = 0.0);

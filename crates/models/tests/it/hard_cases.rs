@@ -87,6 +87,14 @@ fn a_weight_is_copies_also_for_gamma_and_balancing() {
 }
 
 #[test]
+fn a_class_of_one_row_among_many_is_calibrated_with_caution() {
+    let rows = [0.0, 0.2, 0.4, 0.6, 0.8, 1.0, 5.0];
+    let model = Svc::new(linear()).c(10.0).probability(true).fit(column(&rows), &[0, 0, 0, 0, 0, 0, 1]).unwrap();
+    let chances = model.predict_proba(column(&[0.5, 5.0])).unwrap();
+    assert!(chances[(0, 1)] < 0.2 && (0.5..0.7).contains(&chances[(1, 1)]), "{chances:?}");
+}
+
+#[test]
 fn probabilities_are_refused_on_one_row_a_class_and_never_fall_with_the_margin() {
     let svc = Svc::new(linear()).probability(true);
     assert!(matches!(svc.fit(column(&[0.0, 5.0, 10.0]), &[0, 1, 2]), Err(Error::TooFewToCalibrate(_))));
