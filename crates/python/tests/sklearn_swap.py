@@ -20,9 +20,9 @@ SWAPS = {
 # Where a test expects scikit-learn's own sentence, it must find Mercer's for the same fault. The
 # keys are fragments of the patterns in those tests.
 WORDINGS = {
-    "zero or negative weights": "every weight is zero|weights must be finite and not negative",
-    "belong to the same class": "weights must be finite and not negative",
-    "nu is infeasible": "weights must be finite and not negative",
+    "zero or negative weights": "every weight is zero",
+    "belong to the same class": "have only one class",
+    "nu is infeasible": "have only one class",
     "are not finite": "variance of the data overflows",
     "Sparse precomputed": "precomputed matrix cannot be sparse",
     "terminated early": "stopped at the iteration limit",

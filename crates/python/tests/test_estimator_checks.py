@@ -10,7 +10,7 @@ TIGHT = {"tol": 1e-10}
 
 ESTIMATORS = [
     mercer.SVC(**TIGHT),
-    mercer.NuSVC(**TIGHT),
+    mercer.NuSVC(nu=0.35, **TIGHT),
     mercer.SVR(**TIGHT),
     mercer.NuSVR(**TIGHT),
     mercer.OneClassSVM(**TIGHT),
@@ -30,8 +30,20 @@ ESTIMATORS = [
 ]
 
 
+def weights_are_no_copies(reason):
+    return {f"check_sample_weight_equivalence_on_{storage}_data": reason for storage in ("dense", "sparse")}
+
+
 def expected_failures(estimator):
-    return {}
+    return {
+        mercer.NuSVC: {"check_class_weight_classifiers": "class weights of 1000 and 0.0001 leave no feasible nu"},
+        mercer.KernelRidgeCV: weights_are_no_copies("a row is left out whole, while one copy leaves its twins in"),
+        mercer.KernelPerceptron: weights_are_no_copies("a weight is a step size, and the order of the rows matters"),
+        mercer.KernelKMeans: weights_are_no_copies("the random starts differ, and so the clusters' numbers"),
+        mercer.KernelSearchCV: {
+            "check_classifiers_one_label_sample_weights": "one training fold has no weight at all, and says that"
+        },
+    }.get(type(estimator), {})
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")

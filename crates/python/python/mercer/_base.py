@@ -81,7 +81,8 @@ class KernelInput(BaseEstimator):
             # The callable sees the rows as they came, but columns that have names must keep them.
             is_table = len(getattr(X, "shape", ())) == 2
             return validate_data(self, X, reset=reset, skip_check_array=True) if is_table else X
-        rows = validate_data(self, X, reset=reset, **demands, **_inputs.NUMERIC)
+        demands["ensure_all_finite"] = self._reads != "numbers"
+        rows = validate_data(self, X, reset=reset, **(_inputs.NUMERIC | demands))
         if self._reads == "pairs":
             return rows
         return _inputs.gram(rows) if self._reads == "gram" else _inputs.native_rows(rows)
@@ -205,10 +206,11 @@ class KernelClassifier(ClassifierMixin, KernelModel):
             return np.ones(len(self.classes_))
         if not isinstance(self.class_weight, dict) and self.class_weight != "balanced":
             raise refusal("class_weight", 'None, "balanced" or a dictionary', self.class_weight)
-        # A class without weight gets an infinite factor, and is then dropped.
+        # A class without weight gets an infinite factor. It is dropped, and has no share in a balance.
         with np.errstate(divide="ignore"):
             y = self.classes_[ids]
-            return compute_class_weight(self.class_weight, classes=self.classes_, y=y, sample_weight=weights)
+            factors = compute_class_weight(self.class_weight, classes=self.classes_, y=y, sample_weight=weights)
+        return factors if isinstance(self.class_weight, dict) else factors / np.isfinite(factors).mean()
 
     def _class_weights(self) -> Any:
         if isinstance(self.class_weight, dict):

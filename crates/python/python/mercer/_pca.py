@@ -83,19 +83,34 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelModel):
         if learns_inverse and is_precomputed(self.kernel):
             raise ValueError("`fit_inverse_transform` needs the rows themselves, not a precomputed matrix")
         self._inverse: _native.Model | None = None
-        rows = self._fit(X, None, None)
+        rows, problem = self._prepare(X, None, None)
+        model, self._eigenvalues, negative = self._components(rows, problem)
+        self._keep(model)
         self.X_fit_ = copy.copy(rows) if self.copy_X else rows
         if self._reads != "text":
             self.gamma_ = gamma_value(self.gamma, rows, _native.Problem(None))
-        found, total = len(self._part("eigenvalues")), _inputs.count(rows)
+        found, total = len(self._eigenvalues), _inputs.count(rows)
         wanted = total if self.n_components is None else min(self.n_components, total)
         self._n_features_out = found if self.remove_zero_eig or self.n_components is None else wanted
-        if found < wanted and (negative := self._part("negative_eigenvalue")) is not None:
+        if found < wanted and negative is not None:
             message = f"the kernel is indefinite: eigenvalues down to {negative:.6g} were dropped"
             warnings.warn(message, PositiveSpectrumWarning, stacklevel=2)
         if learns_inverse:
             self._learn_inverse(X, rows)
         return self
+
+    def _components(self, rows: Rows, problem: _native.Problem) -> tuple[_native.Model, Floats, float | None]:
+        """The projection, the eigenvalues, and the most negative one that was dropped."""
+        kernel, values = self._native_kernel(rows, problem), self._training_input(rows)
+        try:
+            model = self._estimator(kernel).fit(values, problem)
+        except ValueError as error:
+            if "there is no component" not in str(error):
+                raise
+            # A native model has at least one score, so the function that is always 0 stands in.
+            zeros = _native.Problem(None, values=np.zeros((_inputs.count(rows), 1)))
+            return _native.Estimator("ridge", kernel, {}).fit(values, zeros), np.empty(0), None
+        return model, model.part("eigenvalues"), model.part("negative_eigenvalue")
 
     def _learn_inverse(self, X: Any, rows: Rows) -> None:
         if self._reads == "text" or sp.issparse(X):
@@ -113,7 +128,11 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelModel):
     def _padded(self, values: Floats) -> Floats:
         """With zeros for the components that were asked for but do not exist."""
         missing = self._n_features_out - values.shape[-1]
-        return np.pad(values, [(0, 0)] * (values.ndim - 1) + [(0, missing)]) if missing else values
+        return (
+            np.pad(values, [(0, 0)] * (values.ndim - 1) + [(0, missing)])
+            if missing > 0
+            else values[..., : self._n_features_out]
+        )
 
     def transform(self, X: Any) -> NDArray[Any]:
         """Each row's coordinates along the components."""
@@ -130,10 +149,11 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelModel):
     @property
     def eigenvalues_(self) -> Floats:
         """The eigenvalues of the centred Gram matrix, largest first."""
-        return self._padded(self._part("eigenvalues"))
+        check_is_fitted(self)
+        return self._padded(self._eigenvalues)
 
     @property
     def eigenvectors_(self) -> Floats:
         """Their unit eigenvectors, as columns; zeros where the eigenvalue is 0."""
-        roots = np.sqrt(self._part("eigenvalues"))
-        return self._padded(self._by_training_row(_inputs.count(self.X_fit_)) * roots)
+        roots = np.sqrt(self.eigenvalues_)
+        return self._padded(self._by_training_row(_inputs.count(self.X_fit_))) * roots

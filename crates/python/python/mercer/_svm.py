@@ -1,5 +1,6 @@
 """What the support vector machines share: the solver's settings and the fitted attributes."""
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -31,6 +32,12 @@ class SupportVectorMachine(KernelModel):
         is_sparse = type(X) is not np.ndarray and self._reads == "numbers" and sp.issparse(X)
         self._sparse_type = (sp.csr_matrix if sp.isspmatrix(X) else sp.csr_array) if is_sparse else None
         return rows
+
+    def _prepare(self, X: Any, y: Any, sample_weight: Any) -> tuple[Rows, _native.Problem]:
+        if sample_weight is not None and np.any(np.asarray(sample_weight, dtype=np.float64) < 0):
+            warnings.warn("rows of negative weight are left out, as in scikit-learn's SVMs", stacklevel=4)
+            sample_weight = np.maximum(sample_weight, 0)
+        return super()._prepare(X, y, sample_weight)
 
     def _sign(self) -> float:
         """What turns the native scores into scikit-learn's."""

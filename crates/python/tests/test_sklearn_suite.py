@@ -1,0 +1,74 @@
+"""scikit-learn's own installed tests, with Mercer's classes swapped in by `sklearn_swap`.
+
+Only tests that fit one of Mercer's classes count. `pytest -s` prints the counts.
+"""
+
+import json
+import os
+import subprocess
+import sys
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+MODULES = [
+    "sklearn.svm.tests.test_svm",
+    "sklearn.svm.tests.test_sparse",
+    "sklearn.tests.test_kernel_ridge",
+    "sklearn.decomposition.tests.test_kernel_pca",
+    "sklearn.tests.test_kernel_approximation",
+]
+
+PRIVATE = {
+    "test_tweak_params": "it sets `_dual_coef_`",
+    "test_gamma_scale": "it reads `_gamma`",
+    "test_rbf_sampler_gamma_scale": "it reads `_gamma`",
+    "test_svc_raises_error_internal_representation": "it sets `_n_support`",
+}
+
+DEPRECATIONS = {
+    "test_probability_raises_futurewarning*": "`probability` is not deprecated here",
+    "test_svc_nusvc_probA_probB_deprecated*": "there is no `probA_` or `probB_`",
+}
+
+DIFFERENCES = {
+    "test_precomputed": "it wants two routes to agree to 1e-6 at a tolerance of 1e-3",
+    "test_svc_clone_with_callable_kernel": "it wants two routes to agree to 1e-6 at a tolerance of 1e-3",
+    "test_custom_kernel_not_array_input?SVR?": "it wants two routes to agree in the last bit",
+    "test_svr_errors": "a callable's matrix of the wrong shape is refused by `fit`, and not first by `predict`",
+    "test_bad_input*": "a model of dense rows takes sparse ones",
+    "test_libsvm_convergence_warnings*": "the solver converges within the two steps that it is given",
+    "test_svc_ovr_tie_breaking*": "it needs `predict` and `decision_function` to read a score of exactly 0 differently",
+    "test_n_iter_libsvm*-4-NuSVC-*": "this nu leaves no margin between two of the classes, which is refused",
+    "test_kernel_pca_precomputed_non_symmetric*": "a matrix that is not symmetric is refused",
+    "test_precomputed_kernel_not_psd*": "negative eigenvalues are dropped with a warning, and are no error",
+}
+
+
+def matching(names, patterns):
+    return {name for name in names for pattern in patterns if fnmatchcase(name.partition("::")[2], pattern)}
+
+
+def test_all_pass_but_the_listed_ones(tmp_path):
+    settings = {"MERCER_OUTCOMES": str(tmp_path / "outcomes"), "SCIPY_ARRAY_API": "1", "SKLEARN_RUN_FLOAT32_TESTS": "1"}
+    paths = os.pathsep.join(filter(None, [str(Path(__file__).parent), os.environ.get("PYTHONPATH")]))
+    command = [sys.executable, "-m", "pytest", "-q", "--tb=no", "-p", "sklearn_swap", "-p", "no:cacheprovider"]
+    run = subprocess.run(
+        [*command, "--pyargs", *MODULES],
+        cwd=tmp_path,
+        env={**os.environ, **settings, "PYTHONPATH": paths},
+        capture_output=True,
+        text=True,
+    )
+    assert run.returncode == 1, run.stdout + run.stderr
+    outcomes = json.loads((tmp_path / "outcomes").read_text())
+    expected = PRIVATE | DEPRECATIONS | DIFFERENCES
+    failed = {name for name, outcome in outcomes.items() if outcome["error"]}
+    assert {name: outcomes[name]["error"] for name in failed - matching(outcomes, expected)} == {}
+    assert matching(outcomes, expected) <= failed, "a listed test passes; take it off the list"
+    assert all(matching(outcomes, [pattern]) for pattern in expected), "a listed test is gone"
+
+    passed, public = len(outcomes) - len(failed), len(outcomes) - len(matching(outcomes, PRIVATE))
+    notices = len(matching(outcomes, DEPRECATIONS))
+    reworded = sum(outcome["reworded"] and not outcome["error"] for outcome in outcomes.values())
+    print(f"{passed} of {public} public tests pass, {reworded} with Mercer's wording; {notices} want a deprecation")
+    assert passed >= 350 and passed >= 0.95 * (public - notices)
