@@ -110,6 +110,11 @@ def test_pairwise_kernels(metric, dtype, X, queries):
         assert_allclose(ours, pairwise.pairwise_kernels(X, others, metric), rtol=500 * np.finfo(dtype).eps, atol=1e-12)
 
 
+def test_a_negative_constant(X):
+    ours = mercer.pairwise_kernels(X, metric="sigmoid", coef0=-1, gamma=1e-5)
+    assert_allclose(ours, pairwise.sigmoid_kernel(X, coef0=-1, gamma=1e-5))
+
+
 def test_pairwise_kernels_refuses_a_parameter_that_it_would_not_use(X):
     with pytest.raises(TypeError, match="degree"):
         mercer.pairwise_kernels(X, metric="rbf", degree=2)

@@ -70,6 +70,12 @@ def test_an_expression_with_fitted_noise(X, y):
     assert ours.noise_ == pytest.approx(expected.kernel_.k2.noise_level, rel=1e-2)
 
 
+def test_a_length_scale_travels_far_from_its_start(X, y):
+    kernel = Constant(1, "fixed") * RBF() + WhiteKernel(0.1, "fixed")
+    ours, near = (mercer.GaussianProcessRegressor(kernel.clone_with_theta(np.log([start]))) for start in (2000, 1))
+    assert ours.fit(X, y).kernel_.theta == pytest.approx(near.fit(X, y).kernel_.theta, abs=1e-2)
+
+
 def test_restarts_leave_a_poor_start(X, y):
     kernel = Constant(1, "fixed") * RBF(1e-3, (1e-3, 100)) + WhiteKernel(0.1, "fixed")
     once, again = (mercer.GaussianProcessRegressor(kernel, n_restarts_optimizer=n, random_state=0) for n in (0, 4))

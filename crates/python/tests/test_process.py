@@ -4,6 +4,7 @@ import multiprocessing
 import signal
 import threading
 import time
+from functools import partial
 
 import mercer
 import numpy as np
@@ -77,6 +78,7 @@ def test_too_large_a_problem_is_refused_with_a_remedy(X, y):
     [
         (mercer.SVC, "C gamma tol cache_size class_weight max_iter shrinking break_ties kernel"),
         (mercer.NuSVR, "nu C"),
+        (partial(mercer.SVR, kernel="poly"), "degree epsilon"),
         (mercer.KernelRidge, "alpha fit_intercept"),
         (mercer.NystroemRidge, "n_components alpha gamma"),
         (mercer.KernelPCA, "n_components eigen_solver"),

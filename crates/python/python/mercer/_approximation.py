@@ -86,8 +86,6 @@ class Nystroem(_FeatureMap):
         kernel = self._native_kernel(rows, _native.Problem(None))
         if kernel is None and (self.gamma, self.coef0, self.degree) != (None, None, None):
             raise ValueError("`gamma`, `coef0` and `degree` do not apply to a callable or precomputed kernel")
-        if self._reads == "gram" and rows.shape[1] != total:
-            raise ValueError(f"a precomputed training matrix must be square, not {total} x {rows.shape[1]}")
         if wanted > total:
             warnings.warn(f"`n_components` is {wanted}, but {total} rows give only {total} features", stacklevel=2)
         places = self.component_indices_ = draw_rows(total, wanted, self.random_state)

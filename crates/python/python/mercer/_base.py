@@ -4,7 +4,6 @@ import copy
 import inspect
 import warnings
 from collections.abc import Callable
-from functools import cache
 from os import PathLike
 from typing import Any, ClassVar, Self
 
@@ -21,10 +20,7 @@ from ._checks import refusal
 from ._inputs import Floats, Indices, Rows
 from .kernels import Kernel
 
-
-@cache
-def _defaults(estimator_type: type) -> dict[str, Any]:
-    return {name: parameter.default for name, parameter in inspect.signature(estimator_type).parameters.items()}
+_KERNEL_PARAMETERS: tuple[str, ...] = ("gamma", "degree", "coef0")
 
 
 class KernelInput(BaseEstimator):
@@ -65,7 +61,10 @@ class KernelInput(BaseEstimator):
         if self._reads == "numbers" and _inputs.is_plain(X) and len(X) >= self._least_rows:
             self.n_features_in_ = X.shape[1]
             return X
-        return self._read(X, reset=True, ensure_min_samples=self._least_rows)
+        rows = self._read(X, reset=True, ensure_min_samples=self._least_rows)
+        if self._reads == "gram" and rows.shape[0] != rows.shape[1]:
+            raise ValueError(f"a precomputed training matrix must be square, not {rows.shape}; give K(X, X)")
+        return rows
 
     def _queries(self, X: Any) -> Rows:
         state = self.__dict__
@@ -91,9 +90,10 @@ class KernelInput(BaseEstimator):
         """The kernel for these training rows; `None` if Rust is to get a matrix of its values."""
         if self._reads not in ("numbers", "text"):
             return None
-        given = {name: self.__dict__[name] for name in ("gamma", "degree", "coef0") if name in self.__dict__}
+        given = {name: self.__dict__[name] for name in _KERNEL_PARAMETERS if name in self.__dict__}
         if not choice.is_name(self.kernel):
-            given = {name: value for name, value in given.items() if value != _defaults(type(self)).get(name)}
+            declared = inspect.signature(type(self)).parameters
+            given = {name: value for name, value in given.items() if value != declared[name].default}
         return choice.native_kernel(self.kernel, self._more_kernel_parameters(given), rows, problem)
 
     def _more_kernel_parameters(self, given: dict[str, Any]) -> dict[str, Any]:
@@ -179,7 +179,7 @@ class KernelModel(KernelInput):
 
 
 def column_names(y: Any) -> list[str]:
-    names = list(y.columns) if hasattr(y, "columns") else [getattr(y, "name", None)]
+    names: list[Any] = list(y.columns) if hasattr(y, "columns") else [getattr(y, "name", None)]
     return names if all(isinstance(name, str) for name in names) else []
 
 

@@ -23,6 +23,12 @@ def number(name: str, value: Any) -> float:
     return float(value)
 
 
+def finite(name: str, value: Any) -> float:
+    if not math.isfinite(number(name, value)):
+        raise refusal(name, "a finite number", value)
+    return float(value)
+
+
 def positive(name: str, value: Any) -> float:
     if not 0 < number(name, value) < math.inf:
         raise refusal(name, "a positive number", value)

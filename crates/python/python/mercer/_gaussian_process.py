@@ -1,6 +1,7 @@
 """Gaussian process regression."""
 
 import copy
+import itertools
 from typing import Any, Self
 
 import numpy as np
@@ -14,6 +15,9 @@ from ._base import KernelRegressor
 from ._checks import choice, flag, number, refusal, whole
 from ._inputs import Floats, Rows
 from ._sklearn_kernels import Slot, translate
+
+#: A tenth of the factor by which one native fit can change a parameter.
+_FAR = 1e4
 
 
 class GaussianProcessRegressor(KernelRegressor):
@@ -109,10 +113,10 @@ class GaussianProcessRegressor(KernelRegressor):
         """The model, `kernel` with the fitted values, and its white noise.
 
         Rust knows no bounds, so a parameter that leaves its own is held at the one that it passed, and
-        the rest are fitted again.
+        the rest are fitted again. So is one that went as far from its start as Rust lets it go.
         """
         at_bound: set[int] = set()
-        while True:
+        for attempt in itertools.count():
             own = translate(kernel)
             if own.noise and np.size(self.alpha) > 1:
                 raise ValueError("a `WhiteKernel` cannot join an `alpha` for each row; add its level to `alpha`")
@@ -125,14 +129,18 @@ class GaussianProcessRegressor(KernelRegressor):
             model = self._maximize(own.kernel, rows, problem, noise, len(own.slots) in free, held)
             fitted = [value or 0.0 for _, value in (model.kernel or own.kernel).parameters()]
             fitted.append(model.part("noise") - alpha)
-            before = len(at_bound)
+            is_settled = True
             for place in free:
+                start = slots[place].to_native(slots[place].get())
                 value, (low, high) = slots[place].from_native(fitted[place]), slots[place].bounds or (0, np.inf)
                 slots[place].set(min(max(value, low), high))
                 if not low <= value <= high:
                     at_bound.add(place)
-            if len(at_bound) == before:
-                return model, kernel, own.noise.get() if own.noise else 0.0
+                went_far = attempt < 3 and not start / _FAR <= fitted[place] <= start * _FAR
+                is_settled &= place not in at_bound and not went_far
+            if is_settled:
+                break
+        return model, kernel, own.noise.get() if own.noise else 0.0
 
     @property
     def kernel_(self) -> Any:

@@ -21,6 +21,8 @@ Rows: TypeAlias = Any
 PRECISIONS = (np.dtype(np.float64), np.dtype(np.float32))
 #: The arguments under which scikit-learn's validation gives numeric rows.
 NUMERIC: dict[str, Any] = {"accept_sparse": "csr", "dtype": list(PRECISIONS), "ensure_all_finite": False}
+#: Typed without the narrowing in SciPy's stubs, whose class for any sparse matrix has no methods.
+is_sparse: Callable[[Any], bool] = sp.issparse
 
 
 def is_plain(X: Any) -> bool:
@@ -32,7 +34,7 @@ def count(rows: Any) -> int:
 
 
 def take(rows: Any, places: Indices | slice) -> Any:
-    return _safe_indexing(rows.tocsr() if sp.issparse(rows) else rows, places)
+    return _safe_indexing(rows.tocsr() if is_sparse(rows) else rows, places)
 
 
 def stack(parts: list[Any]) -> Any:
@@ -40,7 +42,7 @@ def stack(parts: list[Any]) -> Any:
     shapes = {getattr(part, "shape", ())[1:] for part in parts}
     if len(shapes) > 1:
         raise ValueError(f"the rows have different shapes, {sorted(shapes)}; give the same columns in each set")
-    if any(sp.issparse(part) for part in parts):
+    if any(is_sparse(part) for part in parts):
         return native_rows(sp.vstack([sp.csr_array(part) for part in parts], format="csr"))
     return [row for part in parts for row in part] if isinstance(parts[0], list) else np.concatenate(parts)
 
@@ -51,7 +53,7 @@ def numbers(X: Any, name: str = "X") -> Rows:
 
 def native_rows(X: Any) -> Rows:
     """Validated rows, dense if that is the quicker form. The caller's matrix is never changed."""
-    if not sp.issparse(X):
+    if not is_sparse(X):
         return X
     X = sp.csr_array(X, dtype=np.float64)
     if X.shape[0] * X.shape[1] <= max(3 * X.nnz, 4096):
@@ -75,7 +77,7 @@ def texts(X: Any) -> list[str]:
 
 def gram(X: Any) -> Floats:
     """Validated rows as precomputed kernel values."""
-    if sp.issparse(X):
+    if is_sparse(X):
         raise TypeError("a precomputed matrix cannot be sparse; call its `toarray()`")
     return np.asarray(X, dtype=np.float64)
 
@@ -104,7 +106,7 @@ def targets(y: Any, *, several: bool) -> Floats:
     """Numeric targets, as a vector or, if there may be `several`, also as a matrix."""
     if type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in "fiu":
         return y.astype(np.float64, copy=False)
-    if sp.issparse(y):
+    if is_sparse(y):
         y = y.toarray()
     values = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
     return values if several else column_or_1d(values, warn=True)

@@ -6,11 +6,10 @@ from functools import lru_cache
 from typing import Any, TypeAlias
 
 import numpy as np
-import scipy.sparse as sp
 from sklearn.metrics.pairwise import pairwise_kernels
 
 from . import _inputs, _native
-from ._checks import number, positive, refusal
+from ._checks import finite, positive, refusal
 from ._inputs import Floats, Rows
 from .kernels import Kernel
 
@@ -73,13 +72,13 @@ def native_kernel(kernel: Any, given: dict[str, Any], rows: Rows, problem: _nati
     An expression holds its own parameters, and each of those `given` must be one of them.
     """
     if not is_name(kernel):
-        changes = [(name, number(name, value)) for name, value in given.items()]
+        changes = [(name, finite(name, value)) for name, value in given.items()]
         return expression(kernel).changed(changes) if changes else expression(kernel)
     values = {}
     for name in NAMES[kernel]:
         value = given.get(name)
         if name != "gamma":
-            values[name] = {"degree": 3.0, "coef0": 1.0}[name] if value is None else number(name, value)
+            values[name] = {"degree": 3.0, "coef0": 1.0}[name] if value is None else finite(name, value)
         else:
             values[name] = 1.0 if value is None and kernel == "chi2" else gamma_value(value, rows, problem)
     tag = "polynomial" if kernel == "poly" else kernel
@@ -100,7 +99,7 @@ class Callback:
         if self.pair_keywords is not None:
             return _inputs.gram(pairwise_kernels(rows, others, metric=self.function, **self.pair_keywords))
         values = self.function(rows, others)
-        values = np.asarray(values.toarray() if sp.issparse(values) else values, dtype=np.float64)
+        values = np.asarray(values.toarray() if _inputs.is_sparse(values) else values, dtype=np.float64)
         expected = (_inputs.count(rows), _inputs.count(others))
         if values.shape != expected:
             raise ValueError(

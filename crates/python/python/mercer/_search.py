@@ -60,6 +60,8 @@ class KernelSearchCV(GridSearchCV):
     search runs as `GridSearchCV` would run it. One search uses every core without `n_jobs`.
     """
 
+    cv: Any
+
     def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
         """Scores every candidate on every split, and refits the best. `groups` goes to the splitter."""
         self._validate_params()
