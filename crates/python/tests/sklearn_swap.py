@@ -71,11 +71,11 @@ def pytest_collection_modifyitems(items):
 
 
 @pytest.hookimpl(wrapper=True)
-def pytest_runtest_makereport(call):
+def pytest_runtest_makereport(item, call):
     report = yield
     if call.when == "call" and current.get("reached") and not report.skipped:
         error = call.excinfo.exconly()[:400] if call.excinfo else None
-        outcomes[report.nodeid.rpartition("/")[2]] = {"error": error, "reworded": "reworded" in current}
+        outcomes[f"{item.path.name}::{item.name}"] = {"error": error, "reworded": "reworded" in current}
     if call.when == "teardown":
         current.clear()
     return report

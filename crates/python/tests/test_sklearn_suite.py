@@ -36,7 +36,6 @@ DIFFERENCES = {
     "test_custom_kernel_not_array_input?SVR?": "it wants two routes to agree in the last bit",
     "test_svr_errors": "a callable's matrix of the wrong shape is refused by `fit`, and not first by `predict`",
     "test_bad_input*": "a model of dense rows takes sparse ones",
-    "test_libsvm_convergence_warnings*": "the solver converges within the two steps that it is given",
     "test_svc_ovr_tie_breaking*": "it needs `predict` and `decision_function` to read a score of exactly 0 differently",
     "test_n_iter_libsvm*-4-NuSVC-*": "this nu leaves no margin between two of the classes, which is refused",
     "test_kernel_pca_precomputed_non_symmetric*": "a matrix that is not symmetric is refused",
