@@ -87,6 +87,12 @@ def test_too_little_data_is_not_calibrated():
         mercer.SVC(kernel="linear", probability=True).fit(column(0, 5, 10), [0, 1, 2])
 
 
+@pytest.mark.parametrize("estimator", [mercer.SVC, mercer.SVR])
+def test_an_infinite_price_that_cannot_be_avoided(estimator):
+    with pytest.raises(ValueError, match="a finite value"):
+        estimator(kernel="linear", C=np.inf).fit(column(0, 1, 2, 3), [0, 1, 0, 1])
+
+
 def test_a_fit_that_stops_short_says_so(X, labels):
     with pytest.warns(ConvergenceWarning, match="iteration limit"):
         model = mercer.SVC(max_iter=3).fit(X, labels)

@@ -76,6 +76,12 @@ def test_a_length_scale_travels_far_from_its_start(X, y):
     assert ours.fit(X, y).kernel_.theta == pytest.approx(near.fit(X, y).kernel_.theta, abs=1e-2)
 
 
+def test_the_default_kernel_on_noisy_targets(X):
+    X, y = X[:, :2], X[:, 0] + X[:, 3]
+    ours, expected = mercer.GaussianProcessRegressor().fit(X, y), GaussianProcessRegressor().fit(X, y)
+    assert ours.log_marginal_likelihood_value_ >= expected.log_marginal_likelihood_value_ - 0.01
+
+
 def test_restarts_leave_a_poor_start(X, y):
     kernel = Constant(1, "fixed") * RBF(1e-3, (1e-3, 100)) + WhiteKernel(0.1, "fixed")
     once, again = (mercer.GaussianProcessRegressor(kernel, n_restarts_optimizer=n, random_state=0) for n in (0, 4))

@@ -10,7 +10,7 @@ from sklearn.gaussian_process import kernels as gp
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from . import _native
+from . import _inputs, _native
 from ._base import KernelRegressor
 from ._checks import choice, flag, number, refusal, whole
 from ._inputs import Floats, Rows
@@ -18,6 +18,7 @@ from ._sklearn_kernels import Slot, translate
 
 #: A tenth of the factor by which one native fit can change a parameter.
 _FAR = 1e4
+_RETRIES = 4
 
 
 class GaussianProcessRegressor(KernelRegressor):
@@ -58,7 +59,7 @@ class GaussianProcessRegressor(KernelRegressor):
     def fit(self, X: Any, y: Any) -> Self:  # type: ignore[override]
         """Fits the kernel's parameters by the marginal likelihood, and then the posterior."""
         choice("optimizer", self.optimizer, ("fmin_l_bfgs_b", None))
-        noise, weights = self._noise_levels()
+        noise, weights = self._noise_levels(X)
         rows, problem = self._prepare(X, y, weights)
         self._white, self._sklearn_kernel = 0.0, None
         restarts = whole("n_restarts_optimizer", self.n_restarts_optimizer, 0)
@@ -76,14 +77,14 @@ class GaussianProcessRegressor(KernelRegressor):
         self._keep(model)
         return self
 
-    def _noise_levels(self) -> tuple[float, Floats | None]:
+    def _noise_levels(self, X: Any) -> tuple[float, Floats | None]:
         """`alpha` as one variance, which each row's weight divides."""
         if np.ndim(self.alpha) == 0:
             return number("alpha", self.alpha), None
         levels = np.ravel(self.alpha).astype(np.float64)
         if len(levels) == 1:
             return float(levels[0]), None
-        if not np.all((levels > 0) & (levels < np.inf)):
+        if len(levels) != _inputs.count(X) or not np.all((levels > 0) & (levels < np.inf)):
             raise refusal("alpha", "a number from 0 up, or a positive number for each row", self.alpha)
         return 1.0, 1 / levels
 
@@ -131,13 +132,16 @@ class GaussianProcessRegressor(KernelRegressor):
             fitted.append(model.part("noise") - alpha)
             is_settled = True
             for place in free:
-                start = slots[place].to_native(slots[place].get())
+                given = slots[place].get()
+                start = slots[place].to_native(given)
                 value, (low, high) = slots[place].from_native(fitted[place]), slots[place].bounds or (0, np.inf)
                 slots[place].set(min(max(value, low), high))
-                if not low <= value <= high:
+                is_inside = low <= value <= high
+                # A first step past a bound may be an overshoot, so it gets a second chance from there.
+                if not is_inside and (slots[place].get() == given or attempt >= _RETRIES):
                     at_bound.add(place)
-                went_far = attempt < 3 and not start / _FAR <= fitted[place] <= start * _FAR
-                is_settled &= place not in at_bound and not went_far
+                went_far = attempt < _RETRIES and not start / _FAR <= fitted[place] <= start * _FAR
+                is_settled &= is_inside and not went_far
             if is_settled:
                 break
         return model, kernel, own.noise.get() if own.noise else 0.0

@@ -56,6 +56,11 @@ class SVR(KernelRegressor, SupportVectorMachine):
         price = _UNBOUNDED if np.inf == self.C else number("C", self.C)
         return self._solver("svr", kernel, {"c": price, "epsilon": number("epsilon", self.epsilon)})
 
+    def _keep(self, model: _native.Model) -> None:
+        if np.inf == self.C and model.report[0] != "Converged":
+            raise ValueError("no function within `epsilon` of every target was found; give `C` a finite value")
+        super()._keep(model)
+
 
 class NuSVR(KernelRegressor, SupportVectorMachine):
     """nu-support vector regression, with the parameters and attributes of `sklearn.svm.NuSVR`.

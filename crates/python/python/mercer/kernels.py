@@ -43,6 +43,8 @@ class Kernel:
         read: Callable[[Any], Any] = _inputs.texts if self._native.takes_text else _inputs.numbers
         rows, others = read(X), None if Y is None or Y is X else read(Y)
         columns = rows if others is None else others
+        if not self._native.takes_text and rows.shape[1] != columns.shape[1]:
+            raise ValueError(f"X has {rows.shape[1]} columns, but Y has {columns.shape[1]}; give the same ones")
         dtype = np.result_type(_inputs.precision(rows), _inputs.precision(columns))
         out = np.empty((_inputs.count(rows), _inputs.count(columns)), dtype)
         self._native.fill(rows, others, out)
