@@ -58,6 +58,9 @@ class Job:
         return list(check_cv(5, self.data.y, classifier=self.model == "svc").split(self.data.x, self.data.y))
 
     def target(self, step: str, interface: str) -> float:
+        # The targets are for calls in memory, and the program also starts, reads and writes.
+        if interface == "program" and self.kind == "fit":
+            return 0
         # From Python, single rows race scikit-learn and not the ffsvm crate.
         return 10 if (step, interface) == ("row", "python") else self.targets[step]
 

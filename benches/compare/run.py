@@ -52,7 +52,12 @@ def report(job: Job, interface: str, ours: Outcome, peers: dict[str, Outcome]) -
                 "peer": name,
                 "stopped": peer.note == "stopped",
             }
-            record(job, interface, step, times | {"memory": ours.memory, "peer memory": peer.memory, "equal": is_equal})
+            record(
+                job,
+                interface,
+                step,
+                times | {"memory": ours.memory, "peer memory": peer.memory, "equal": bool(is_equal)},
+            )
             bound = ">" if peer.note == "stopped" else ""
             verdict = "" if ratios[step] >= target else "MISSED"
             shown = f"{bound}{ratios[step]:.1f}"

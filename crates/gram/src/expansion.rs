@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use aligned_vec::AVec;
 use faer::linalg::matmul::matmul;
 use faer::{Accum, MatMut, MatRef, Par};
-use mercer_kernels::{Data, Float, Matrix, Row, Shape, Spare};
+use mercer_kernels::{Data, Float, Matrix, Row, Spare};
 use pulp::Arch;
 use serde::{Deserialize, Serialize};
 
@@ -356,38 +356,59 @@ impl Expansion {
     }
 
     fn collapsed(&self) -> Option<&Collapsed> {
-        let collapse = || {
-            let (centers, Shape::Numbers(width)) = (self.basis.rows()?, self.basis.shape()) else { return None };
-            let features = if let Data::Sparse(rows) = centers {
-                let mut used = rows.parts().1.to_vec();
-                used.sort_unstable();
-                used.dedup();
-                Some(used)
+        let build = || {
+            // With very many pairs of groups, the weights would dwarf the centres.
+            let stored = if let Some(Data::Sparse(rows)) = self.basis.rows() {
+                rows.parts().2.len()
             } else {
-                None
+                self.basis.len() * self.basis.shape().width().ok()?
             };
-            let (height, count) = (features.as_ref().map_or(width, Vec::len), self.coefficients.ncols());
-            // With very many outputs the weights would be larger than the model.
-            if height.saturating_mul(self.partial_sums()) > (1 << 24).max(4 * height) || centers.is_empty() {
-                return None;
-            }
-            let (mut weights, mut buffer) = (Matrix::zeros(height, self.partial_sums()), Default::default());
-            for (output, center) in self.spans().flat_map(|(output, span)| span.map(move |center| (output, center))) {
-                for (feature, value) in centers.row(center, &mut buffer).entries() {
-                    let place = features
-                        .as_ref()
-                        .map_or(feature, |used| used.partition_point(|&other| (other as usize) < feature));
-                    let sums = weights.row_mut(place)[output..][..count].iter_mut();
-                    sums.zip(self.coefficients.row(center)).for_each(|(sum, weight)| *sum += value * weight);
-                }
-            }
-            let mut joined = Matrix::zeros(height, self.outputs());
-            (0..height)
-                .for_each(|place| joined.row_mut(place).copy_from_slice(self.join_pairs(weights.row_mut(place))));
-            Some(Collapsed { features, weights: joined })
+            Collapsed::of(self, (4 * stored).max(1 << 24))
         };
-        self.collapsed
-            .get_or_init(|| self.basis.plan().filter(|plan| plan.form.is_linear()).and_then(|_| collapse()))
-            .as_ref()
+        self.collapsed.get_or_init(build).as_ref()
+    }
+
+    /// Under the linear kernel, each sum's weight on each feature: a row for each sum.
+    pub fn weights(&self) -> Option<Matrix> {
+        let Collapsed { features, weights } = Collapsed::of(self, usize::MAX)?;
+        let mut all = Matrix::zeros(self.outputs(), self.basis.shape().width().ok()?);
+        for (place, weights) in weights.iter_rows().enumerate() {
+            let feature = features.as_ref().map_or(place, |used| used[place] as usize);
+            weights.iter().enumerate().for_each(|(output, &weight)| all[(output, feature)] = weight);
+        }
+        Some(all)
+    }
+}
+
+impl Collapsed {
+    /// The weights of an expansion, if its kernel is linear and they are at most `limit` numbers.
+    fn of(expansion: &Expansion, limit: usize) -> Option<Self> {
+        let Expansion { basis, coefficients, .. } = expansion;
+        let centers = basis.rows().filter(|_| basis.plan().is_some_and(|plan| plan.form.is_linear()))?;
+        let features = if let Data::Sparse(rows) = centers {
+            let mut used = rows.parts().1.to_vec();
+            used.sort_unstable();
+            used.dedup();
+            Some(used)
+        } else {
+            None
+        };
+        let height = features.as_ref().map_or(basis.shape().width().ok()?, Vec::len);
+        if height.saturating_mul(expansion.partial_sums()) > limit {
+            return None;
+        }
+        let (mut partial, mut buffer) = (Matrix::zeros(height, expansion.partial_sums()), Default::default());
+        for (output, center) in expansion.spans().flat_map(|(output, span)| span.map(move |center| (output, center))) {
+            let used: Vec<_> = (output..).zip(coefficients.row(center)).filter(|entry| *entry.1 != 0.0).collect();
+            for (feature, value) in centers.row(center, &mut buffer).entries() {
+                let place =
+                    features.as_ref().map_or(feature, |all| all.partition_point(|&other| (other as usize) < feature));
+                used.iter().for_each(|&(sum, coefficient)| partial[(place, sum)] += value * coefficient);
+            }
+        }
+        let mut weights = Matrix::zeros(height, expansion.outputs());
+        (0..height)
+            .for_each(|place| weights.row_mut(place).copy_from_slice(expansion.join_pairs(partial.row_mut(place))));
+        Some(Self { features, weights })
     }
 }

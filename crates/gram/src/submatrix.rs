@@ -88,7 +88,10 @@ impl<'g> Submatrix<'g> {
     }
 
     fn block<T: Float>(&self, cache: Option<&Cache<T>>, indices: &[usize], out: &mut [T], stride: usize) -> Result<()> {
-        let Some(cache) = cache else {
+        // With few of its columns cached, a block is computed sooner than it is pieced together.
+        let is_known =
+            |cache: &&Cache<T>| 4 * indices.iter().filter(|&&row| cache.slots[row].is_some()).count() >= indices.len();
+        let Some(cache) = cache.filter(is_known) else {
             let rows = self.in_gram(indices);
             return self.gram.copy::<T, T>(&rows, &rows, out, stride, false);
         };

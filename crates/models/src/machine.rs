@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use faer::MatRef;
 use mercer_gram::{Basis, Expansion};
-use mercer_kernels::{Data, Matrix, OwnedData, Row, RowBuf, Shape, linear};
+use mercer_kernels::{Data, Matrix, OwnedData, Row, Shape, linear};
 use mercer_solvers::Report;
 use mercer_solvers::logistic::softmax;
 use serde::{Deserialize, Serialize};
@@ -69,18 +69,7 @@ impl Machine {
 
     /// Under the linear kernel, each score's weight on each feature: a row for each score.
     pub fn weights(&self) -> Option<Matrix> {
-        let basis = self.expansion.basis();
-        let rows = basis.rows().filter(|_| basis.kernel().is_some_and(|kernel| kernel.form().is_linear()))?;
-        let (mut weights, mut buffer) =
-            (Matrix::zeros(self.offsets.len(), rows.shape().width().ok()?), RowBuf::default());
-        for (center, coefficients) in self.expansion.coefficients().iter_rows().enumerate() {
-            for (score, coefficient) in coefficients.iter().enumerate().filter(|entry| *entry.1 != 0.0) {
-                rows.row(center, &mut buffer)
-                    .entries()
-                    .for_each(|(feature, value)| weights[(score, feature)] += coefficient * value);
-            }
-        }
-        Some(weights)
+        self.expansion.weights()
     }
 
     /// The same linear machine, keeping its weights in place of its rows.

@@ -1,7 +1,6 @@
 //! The numbers inside a fitted model, by name, from which Python builds its fitted attributes.
 
 use mercer_models::gram::Expansion;
-use mercer_models::kernels::{Matrix, RowBuf};
 use mercer_models::ridge::RidgeCvModel;
 use mercer_models::svm::SvcModel;
 use mercer_models::{GaussianProcessModel, Head, KMeansModel, Machine, Model, PcaModel, PerceptronModel};
@@ -21,26 +20,6 @@ fn machine(model: &dyn Model) -> Option<&Machine> {
         .or_else(|| model.downcast::<GaussianProcessModel>().map(|own| &own.machine))
 }
 
-/// Under the linear kernel, the weights of each score, which may be that of a pair of classes.
-fn weights(expansion: &Expansion) -> Option<Matrix> {
-    let (rows, groups, mut buffer) = (expansion.basis().rows()?, expansion.groups(), RowBuf::default());
-    let mut weights = Matrix::zeros(expansion.outputs(), rows.shape().width().ok()?);
-    let pair = |a: usize, b: usize| a * (2 * groups.len() - a - 1) / 2 + b - a - 1;
-    let owners = groups.iter().enumerate().flat_map(|(group, &size)| std::iter::repeat_n(group, size));
-    for (center, (own, coefficients)) in owners.zip(expansion.coefficients().iter_rows()).enumerate() {
-        let row = rows.row(center, &mut buffer);
-        for (slot, coefficient) in coefficients.iter().enumerate() {
-            let score = match groups.len() {
-                1 => slot,
-                _ if slot < own => pair(slot, own),
-                _ => pair(own, slot + 1),
-            };
-            row.entries().for_each(|(column, value)| weights[(score, column)] += coefficient * value);
-        }
-    }
-    Some(weights)
-}
-
 pub fn part<'py>(py: Python<'py>, model: &dyn Model, name: &str) -> Result<Bound<'py, PyAny>> {
     let (svc, machine) = (model.downcast::<SvcModel>(), machine(model));
     let expansion = svc.map(SvcModel::expansion).or(machine.map(Machine::expansion));
@@ -54,7 +33,7 @@ pub fn part<'py>(py: Python<'py>, model: &dyn Model, name: &str) -> Result<Bound
         "rows" => model.basis().and_then(|basis| basis.rows()).map(|rows| rows_to_python(py, rows)),
         "coefficients" => expansion.map(|own| Ok(array(py, own.coefficients().clone()).into_any())),
         "groups" => expansion.map(|own| whole(own.groups())),
-        "weights" => expansion.and_then(weights).map(|weights| Ok(array(py, weights).into_any())),
+        "weights" => expansion.and_then(Expansion::weights).map(|weights| Ok(array(py, weights).into_any())),
         "intercepts" => svc.map(SvcModel::intercepts).or(machine.map(Machine::offsets)).map(vector),
         "iterations" => {
             let reports = svc.map_or(vec![model.report()], |own| own.reports().to_vec());

@@ -112,6 +112,10 @@ impl<T: Float> Store<T> {
             }
             (Layout::Sparse, _) => self.push_entries(row.entries().map(|(column, value)| (column as u64, value))),
         }
+        // Norms serve to expand distances, and to judge f32. Strips of f64 need neither.
+        if leaf.layout == Layout::Strips && size_of::<T>() == 8 {
+            return;
+        }
         let values = &self.values[start..];
         let squared_norm =
             measure_loops(&Measure::Dot).map_or(0.0, |dot| T::loops(dot).sum_pair(Arch::new(), values, values));

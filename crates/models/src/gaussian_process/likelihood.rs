@@ -129,7 +129,7 @@ impl<'a> Evidence<'a> {
 }
 
 /// Models by unbounded coordinates: each parameter is its starting value times
-/// exp(REACH tanh(coordinate / REACH)).
+/// exp(REACH sin(coordinate / REACH)). Unlike tanh, the sine has no flat tail to get lost on.
 #[derive(Clone, Copy)]
 struct Family<'a> {
     kernel: &'a AnyKernel,
@@ -179,7 +179,7 @@ struct SearchState {
 
 impl Family<'_> {
     fn model_at(&self, at: &[f64]) -> Result<(AnyKernel, f64)> {
-        let factor = |place: usize| (REACH * (at[place] / REACH).tanh()).exp();
+        let factor = |place: usize| (REACH * (at[place] / REACH).sin()).exp();
         let changes: Vec<_> =
             self.free.iter().enumerate().map(|(place, (name, value))| (name.as_str(), value * factor(place))).collect();
         Ok((self.kernel.with_all(&changes)?, self.noise * if self.fit_noise { factor(self.free.len()) } else { 1.0 }))
@@ -289,6 +289,12 @@ impl Search<'_> {
     }
 }
 
+/// The cost as the optimiser sees it, and the slope of that. With far too little noise the cost is
+/// in the millions, and its logarithm keeps the first step in bounds.
+fn tamed(cost: f64) -> (f64, f64) {
+    if cost > 5.0 { (5.0 + (cost - 4.0).ln(), 1.0 / (cost - 4.0)) } else { (cost, 1.0) }
+}
+
 fn gap_of(point: &Point) -> f64 {
     point.gradient.iter().fold(0.0, |most, slope| slope.abs().max(most))
 }
@@ -298,7 +304,7 @@ impl CostFunction for &Search<'_> {
     type Output = f64;
 
     fn cost(&self, at: &Vec<f64>) -> Result<f64, argmin::core::Error> {
-        self.visit(at).map(|point| point.cost)
+        self.visit(at).map(|point| tamed(point.cost).0)
     }
 }
 
@@ -307,6 +313,11 @@ impl Gradient for &Search<'_> {
     type Gradient = Vec<f64>;
 
     fn gradient(&self, at: &Vec<f64>) -> Result<Vec<f64>, argmin::core::Error> {
-        self.visit(at).map(|point| times(self.frame.axes.transpose(), &point.gradient))
+        self.visit(at).map(|point| {
+            times(self.frame.axes.transpose(), &point.gradient)
+                .iter()
+                .map(|slope| slope * tamed(point.cost).1)
+                .collect()
+        })
     }
 }

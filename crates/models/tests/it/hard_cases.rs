@@ -202,6 +202,19 @@ fn margins_that_do_not_exist_are_errors() {
 fn an_intercept_that_is_not_unique_is_the_middle_of_its_interval_or_its_end() {
     // w = 0.02, and any b from -1.02 to 0.94 is optimal.
     assert_near(Svc::new(linear()).c(0.01).fit(column(&[1.0, 3.0]), &[0, 1]).unwrap().intercepts(), &[-0.04], 1e-12);
+    // The same where the bounds are thirds and sevenths, whose sums do not round alike.
+    for seed in 0..20 {
+        let (rows, labels) = (normal(50, 1, seed), (0..50).map(|row| row < 21).collect::<Vec<_>>());
+        let model = Svc::new(linear()).c(1e-3).class_weights(ClassWeights::Balanced).fit(&rows, &labels).unwrap();
+        let margins = scores(&*model, &rows);
+        let room = |side: bool| {
+            (0..50)
+                .filter(|&row| labels[row] == side)
+                .map(|row| 1.0 - margins[row] * if side { 1.0 } else { -1.0 })
+                .fold(2.0, f64::min)
+        };
+        assert_near(&[room(true)], &[room(false)], 1e-9);
+    }
     // Every row is at its bound, so rho is at least the largest sum, 12.
     assert_near(OneClassSvm::new(linear()).nu(1.0).fit(column(&[1.0, 3.0])).unwrap().offsets(), &[-12.0], 1e-12);
 }

@@ -107,6 +107,13 @@ fn the_gaussian_process_finds_which_column_matters_and_how_noisy_it_is() {
 }
 
 #[test]
+fn the_gaussian_process_recovers_from_a_start_with_far_too_little_noise() {
+    let rows = normal(80, 1, 8);
+    let fit = |alpha| GaussianProcess::default().alpha(alpha).fit(&rows, &wavy(&rows, 8)).unwrap().log_likelihood;
+    assert_near(&[fit(2e-6)], &[fit(0.1)], 1e-3);
+}
+
+#[test]
 fn kernel_k_means_separates_rings_with_and_without_centres() {
     let rows = kernels::Matrix::from_fn(300, 2, |i, j| {
         [0.3, 3.0][i % 2] * (i as f64 * 0.77 + j as f64 * std::f64::consts::FRAC_PI_2).sin()

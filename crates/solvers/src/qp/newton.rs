@@ -23,11 +23,8 @@ impl<T: Scalar> Subproblem<'_, T> {
         if size < 2 || (size as f64).powi(3) > 100.0 * effort {
             return;
         }
-        let changes: Vec<f64> = self.values.iter().zip(before).map(|(now, before)| now - before).collect();
-        let residual = |i: usize| {
-            let middle = self.extremes[usize::from(variables[i].group)].middle();
-            self.residuals[i] - middle - changes.iter().enumerate().map(|(j, change)| entry(i, j) * change).sum::<f64>()
-        };
+        let current = self.residuals_since(before);
+        let residual = |i: usize| current[i] - self.extremes[usize::from(variables[i].group)].middle();
         let mut residuals = Col::from_fn(size, |i| residual(free[i]));
         let matrix = Mat::from_fn(size, size, |i, j| entry(free[j], free[i]));
         // A ridge just above rounding makes a singular block definite. Its flat directions then

@@ -71,6 +71,19 @@ pub struct Subproblem<'a, T> {
 const PENALTY: f64 = 1e18;
 
 impl<T: Scalar> Subproblem<'_, T> {
+    /// The residuals now, if the given ones are those of the values `before`.
+    #[inline(always)]
+    pub fn residuals_since(&self, before: &[f64]) -> Vec<f64> {
+        let mut residuals = self.residuals.to_vec();
+        for ((now, before), line) in self.values.iter().zip(before).zip(self.block.chunks(self.stride)) {
+            let change = now - before;
+            if change != 0.0 {
+                residuals.iter_mut().zip(line).for_each(|(residual, entry)| *residual -= change * entry.widen());
+            }
+        }
+        residuals
+    }
+
     /// Steps until the gap is `goal` or `limit` steps are taken, and returns their number.
     #[inline(always)]
     pub fn solve(&mut self, goal: f64, limit: u64) -> u64 {

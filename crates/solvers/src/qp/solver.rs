@@ -19,13 +19,17 @@ pub struct Solver<'a> {
     active: Subset,
     shelf: Shelf,
     selector: Selector,
+    /// The last working set's block, with its rows and the size of its entries.
     block: AVec<f64>,
+    block_of: (Vec<usize>, usize),
     precision: Precision,
     noise: Noise,
     /// Which residuals still carry the error of `f32` entries.
     inexact: Vec<bool>,
     free: usize,
     iterations: u64,
+    /// Each counts towards our own limit, even if it takes hardly a step.
+    rounds: u64,
     /// The work since the shelf was last emptied, in entries.
     work: f64,
 }
@@ -54,7 +58,9 @@ impl<'a> Solver<'a> {
             shelf: Shelf::default(),
             selector: Selector::default(),
             block: AVec::new(0),
+            block_of: (Vec::new(), 0),
             iterations: 0,
+            rounds: 0,
             work: 0.0,
             matrix,
             problem,
@@ -69,7 +75,7 @@ impl<'a> Solver<'a> {
     pub fn run(mut self, observer: &dyn Observer) -> Result<Solution> {
         let own_limit = 100_000_000 + 2000 * self.values.len() as u64;
         let limit = observer.iteration_limit().unwrap_or(own_limit);
-        let (mut stalled, mut rounds) = (false, 0);
+        let mut stalled = false;
         let stop = loop {
             let extremes = self.active.extremes(self.groups, self.options.arch)?;
             let (gap, tolerance) = (gap_of(&extremes), self.tolerance(&extremes));
@@ -84,7 +90,7 @@ impl<'a> Solver<'a> {
             }
             if let Some(stop) = observer.limit_reached(
                 Progress { iterations: self.iterations, gap, tolerance },
-                own_limit.saturating_sub(100 * rounds),
+                own_limit.saturating_sub(100 * self.rounds),
             )? {
                 self.restore()?;
                 break stop;
@@ -94,8 +100,6 @@ impl<'a> Solver<'a> {
                 self.restore()?;
                 continue;
             }
-            // A round counts towards our own limit even if it takes hardly a step.
-            rounds += 1;
             let size = self.working_set_size();
             if self.options.shrinking && self.active.len() > size.min(256) {
                 self.shelf.shrink(&mut self.active, &extremes, self.problem, &self.values, self.options.arch);
@@ -135,9 +139,11 @@ impl<'a> Solver<'a> {
         let count = self.values.len();
         let least = ((count as f64).sqrt() * 4.0).min(512.0) as usize;
         let chosen = (2 * self.free).clamp(least.max(64), 1024).next_multiple_of(64);
-        // When little would be left out, one solve of the whole is quicker than several of parts.
-        let size = if self.active.len() <= (chosen * 3 / 2).max(256) { self.active.len() } else { chosen };
-        size.min(MAX_SIZE)
+        // One solve of the whole is quicker when little would be left out, or when nearly all of
+        // the first working set came out free, as with rows that barely resemble each other.
+        let is_all_needed = self.rounds == 1 && 10 * self.free >= 9 * self.block_of.0.len();
+        let whole_up_to = if is_all_needed { MAX_SIZE } else { (chosen * 3 / 2).max(256) };
+        if self.active.len() <= whole_up_to.max(self.block_of.0.len()) { self.active.len() } else { chosen }
     }
 
     /// Improves the variables at `places` in the active set, and returns whether any moved.
@@ -150,7 +156,10 @@ impl<'a> Solver<'a> {
         let stride = rows.len().next_multiple_of(32);
         self.block.resize(self.block.len().max(rows.len() * stride * size_of::<T>() / 8), 0.0);
         let block = &mut bytemuck::cast_slice_mut::<f64, T>(&mut self.block)[..rows.len() * stride];
-        self.matrix.block(&rows, T::block(block), stride)?;
+        if self.block_of.0 != rows || self.block_of.1 != size_of::<T>() {
+            self.matrix.block(&rows, T::block(block), stride)?;
+            self.block_of = (rows.clone(), size_of::<T>());
+        }
 
         let extremes = &extremes[..self.groups];
         let mut subproblem =
@@ -166,6 +175,16 @@ impl<'a> Solver<'a> {
             subproblem.newton(&before, (steps as usize * rows.len()) as f64);
         }
 
+        // A block that covers every active variable already holds all that their residuals need.
+        let is_whole = places.len() == self.active.len();
+        if is_whole {
+            let updated = vectorized(
+                self.options.arch,
+                #[inline(always)]
+                || subproblem.residuals_since(&before),
+            );
+            places.iter().zip(updated).for_each(|(&place, residual)| self.active.residuals[place] = residual);
+        }
         let mut changes = Vec::new();
         for (((&place, variable), value), own) in
             places.iter().zip(&variables).zip(values).zip(block.iter().step_by(stride + 1))
@@ -185,8 +204,10 @@ impl<'a> Solver<'a> {
         }
         changes.sort_by_key(|change| change.0);
         let moves = Moves::of(self.problem, changes.iter().copied());
-        self.active.apply(self.problem, self.matrix, self.precision, &moves)?;
-        self.iterations += steps;
+        if !is_whole {
+            self.active.apply(self.problem, self.matrix, self.precision, &moves)?;
+        }
+        (self.iterations, self.rounds) = (self.iterations + steps, self.rounds + 1);
         self.work += (moves.rows.len() * self.active.rows.len() + rows.len() * (rows.len() + steps as usize)) as f64;
         Ok(!changes.is_empty())
     }
@@ -225,7 +246,15 @@ impl<'a> Solver<'a> {
         Ok(suspects.len() > 0 || was_single && is_stalled)
     }
 
-    fn finish(self, stop: Stop) -> Result<Solution> {
+    fn finish(mut self, stop: Stop) -> Result<Solution> {
+        // Rounding in the sums can leave a variable a hair inside its bound. Taken as free, it
+        // would pin the offset to one end of its range.
+        let hair = 1e-11 * self.values.iter().fold(0.0, |most: f64, value| most.max(value.abs()));
+        for ((state, variable), &value) in self.active.states.iter_mut().zip(&self.problem.variables).zip(&self.values)
+        {
+            let bound = [variable.lower, variable.upper].into_iter().find(|bound| (value - bound).abs() <= hair);
+            *state = bound.filter(|_| *state & FREE == FREE).map_or(*state, |bound| state_of(variable, bound));
+        }
         let extremes = self.active.extremes(self.groups, self.options.arch)?;
         let (mut coefficients, mut products) = (vec![0.0; self.matrix.rows()], vec![0.0; self.matrix.rows()]);
         let mut free = [(0.0, 0.0); 2];
