@@ -11,7 +11,7 @@ use crate::{Compute, Error, Gram, Result};
 /// What the eigenvalues of a matrix say about it.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Diagnosis {
-    /// The largest |K[i][j] - K[j][i]|.
+    /// The largest |K_ij - K_ji|.
     pub asymmetry: f64,
     /// The eigenvalues of (K + Kᵀ) / 2, largest first.
     pub eigenvalues: Vec<f64>,

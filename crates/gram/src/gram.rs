@@ -11,7 +11,7 @@ use crate::{Basis, Compute, Error, Result, Rounding};
 /// `f32` entries are handed out only if they are right to this share of the largest.
 pub(crate) const SINGLE_ACCURACY: f64 = 1e-5;
 
-/// The Gram matrix K of some rows: K[i][j] = k(row i, row j). It is computed on demand.
+/// The Gram matrix K of some rows: K_ij = k(row i, row j). It is computed on demand.
 ///
 /// Methods that are generic over a precision compute in it, except that `f64` takes over where
 /// `f32` would be too far off.

@@ -225,7 +225,7 @@ fn centred_factor(gram: &Gram<'_>, rank: usize, context: &Context) -> Result<Opt
     })
 }
 
-/// Σ_ij left[i][j] right[order[i]][order[j]] for symmetric matrices.
+/// The sum of `left[i][j] * right[order[i]][order[j]]`, for symmetric matrices.
 fn matched_sum(left: &Matrix, right: &Matrix, order: &[usize]) -> f64 {
     let row_sum = |(i, &row): (usize, &usize)| {
         let (own, other) = (left.row(i), right.row(row));
