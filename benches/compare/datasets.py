@@ -42,7 +42,7 @@ class Data:
     @property
     def gamma(self) -> float:
         """scikit-learn's `scale`: 1 / (columns * variance of all entries)."""
-        variance = self.x.multiply(self.x).mean() - self.x.mean() ** 2 if sp.issparse(self.x) else self.x.var()
+        variance = self.x.var() if isinstance(self.x, np.ndarray) else self.x.power(2).mean() - self.x.mean() ** 2
         return float(1 / (self.x.shape[1] * variance))
 
 
@@ -132,6 +132,7 @@ def splice_junctions() -> Data:
 def generated(rows: int, columns: int, sparse: bool, classes: bool) -> Data:
     """A noisy, curved function of five hidden factors, which no other benchmark resembles."""
     rng, total = np.random.default_rng(rows + columns), rows + min(rows, 2000)
+    x: Any
     if sparse:
         keys = (columns * rng.random((total, min(columns, 20))) ** 3).astype(int)
         starts = np.arange(total + 1) * keys.shape[1]

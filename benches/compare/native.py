@@ -19,7 +19,7 @@ def write_rows(path: Path, rows: Any) -> None:
     if isinstance(rows, list):
         path.write_text(json.dumps(rows))
         shape = ["text", len(rows), 0]
-    elif sp.issparse(rows):
+    elif isinstance(rows, sp.csr_matrix):
         rows.data.tofile(path)
         rows.indptr.astype(np.uint64).tofile(f"{path}.starts")
         rows.indices.astype(np.uint32).tofile(f"{path}.indices")
