@@ -173,6 +173,8 @@ struct SearchState {
     last: Point,
     best: Option<Point>,
     evaluations: u64,
+    /// How many times in a row the last point was asked for again.
+    repeats: u32,
     stop: Option<Stop>,
     error: Option<Error>,
 }
@@ -237,6 +239,11 @@ impl Search<'_> {
             .map(|(a, b)| a + b)
             .collect::<Vec<_>>();
         let mut state = self.state.borrow_mut();
+        // On a flat likelihood the optimiser can divide by zero or stop moving. The best point stands.
+        state.repeats = if state.last.at == at { state.repeats + 1 } else { 0 };
+        if state.repeats > 20 || !at.iter().all(|coordinate| coordinate.is_finite()) {
+            return Err(argmin::core::Error::msg("lost"));
+        }
         if state.last.at != at {
             let gap = state.best.as_ref().map_or(f64::INFINITY, gap_of);
             let progress = Progress { iterations: state.evaluations, gap, tolerance: TOLERANCE };
