@@ -3,6 +3,7 @@
 import argparse
 import fnmatch
 import math
+import os
 import statistics
 import sys
 from collections import defaultdict
@@ -69,6 +70,8 @@ def report(job: Job, interface: str, ours: Outcome, peers: dict[str, Outcome]) -
 
 
 def main() -> int:
+    # joblib's helper processes would complain of the folders that our forked workers leave.
+    os.environ["PYTHONWARNINGS"] = "ignore"
     parser = argparse.ArgumentParser(prog="cargo xtask bench", description=__doc__)
     groups = list(dict.fromkeys(job.group for job in JOBS))
     parser.add_argument(

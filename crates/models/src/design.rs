@@ -2,7 +2,7 @@
 
 use faer::linalg::matmul::matmul;
 use faer::{Accum, Mat, MatRef, Par};
-use mercer_gram::{Basis, Compute, Expansion};
+use mercer_gram::{Basis, Compute, Expansion, Gram};
 use mercer_kernels::{Data, Float, Matrix, OwnedData, RowBuf};
 use mercer_solvers::Precision;
 use mercer_solvers::dense::add_scaled;
@@ -29,6 +29,7 @@ impl<'a> Design<'a> {
             return Err(Error::Unsupported("a primal model needs numeric features, not a precomputed matrix".into()));
         }
         let width = data.shape().width()?;
+        afford_weights(width, 1, compute)?;
         data.require_finite()?;
         let widened = if let Data::F32(rows) = data {
             Some(Matrix::from_fn(rows.nrows(), width, |i, j| rows[(i, j)].into()))
@@ -36,6 +37,13 @@ impl<'a> Design<'a> {
             None
         };
         Ok(Self { data, basis: None, widened, width, compute })
+    }
+
+    /// X where the Gram matrix is X Xᵀ, and two products with X are quicker than one with it.
+    pub fn behind(gram: &'a Gram<'a>) -> Option<Self> {
+        gram.kernel().filter(|kernel| kernel.form().is_linear())?;
+        let design = Self::of_rows(gram.data(), gram.compute()).ok()?;
+        (design.cost() < 3.0 * (gram.len() as f64).powi(2)).then_some(design)
     }
 
     /// The kernel values of `data` against `basis`.
@@ -55,7 +63,7 @@ impl<'a> Design<'a> {
     pub fn cost(&self) -> f64 {
         match (self.basis, self.data) {
             (Some(basis), _) => basis.cost() * (self.rows() * self.width) as f64,
-            (None, Data::Sparse(rows)) => 40.0 * rows.parts().2.len() as f64,
+            (None, Data::Sparse(rows)) => 40.0 * rows.parts().2.len() as f64 + 8.0 * self.width as f64,
             (None, _) => 8.0 * (self.rows() * self.width) as f64,
         }
     }
@@ -125,6 +133,7 @@ impl<'a> Design<'a> {
         adjust: Adjust<'_>,
         precision: Precision,
     ) -> Result<Mat<f64>> {
+        afford_weights(self.width, count, self.compute)?;
         let fits_single = vectors.is_some_and(|vectors| (1e-15..1e15).contains(&vectors.norm_max()));
         let parts = match (self.basis, self.dense(), self.data) {
             (Some(basis), ..) if precision == Precision::Single && fits_single => {
@@ -204,6 +213,13 @@ impl<'a> Design<'a> {
         let total: f64 = weights.iter().sum();
         Ok(self.pass(None, 1, &|row, line| line[0] = weights[row] / total, Precision::Double)?.transpose().to_owned())
     }
+}
+
+/// An error unless a few copies of `count` weights a column fit the budget. Sparse rows can have
+/// billions of columns and be tiny.
+pub(crate) fn afford_weights(width: usize, count: usize, compute: &Compute) -> Result<()> {
+    let what = || format!("a weight for each of {width} columns");
+    Ok(compute.afford(24.0 * width as f64 * count as f64, what, "use a kernel model, which needs none")?)
 }
 
 fn add_times(sums: &mut [f64], factor: f64, values: &[f64]) {

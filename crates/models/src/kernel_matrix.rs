@@ -36,11 +36,7 @@ impl<'g> KernelMatrix<'g> {
     ) -> Result<R> {
         let n = gram.len() as f64;
         context.solving(n * n * (gram.cost() + n / 6.0), |resources| {
-            let is_linear = gram.kernel().is_some_and(|kernel| kernel.form().is_linear());
-            let linear = is_linear
-                .then(|| Design::of_rows(gram.data(), gram.compute()))
-                .transpose()?
-                .filter(|rows| rows.cost() < 3.0 * n * n);
+            let linear = Design::behind(gram);
             solve(
                 &KernelMatrix {
                     gram,

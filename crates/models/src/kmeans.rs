@@ -247,8 +247,12 @@ impl Fit for KernelKMeans {
         // Distances do not change with a shift, and nor do the differences between the scores.
         Training::with(&self.kernel, dataset, true, context, |training| {
             let (gram, job) = (&training.gram, job(&training.gram));
-            let is_linear = gram.kernel().is_some_and(|kernel| kernel.form().is_linear());
-            let design = is_linear.then(|| Design::of_rows(gram.data(), &context.compute)).transpose()?;
+            // Centred rows must end as weights, since the shares of a mean do not sum to zero.
+            let design = if training.is_centred() {
+                Some(Design::of_rows(gram.data(), &context.compute)?)
+            } else {
+                Design::behind(gram)
+            };
             let partition = context.solving(gram.cost() * (n * n) as f64, |resources| {
                 job.best(design.as_ref().map_or_else(
                     || Source::Exact(Box::new(Submatrix::new(gram, (0..n).collect(), resources.memory / 2))),

@@ -40,6 +40,9 @@ macro_rules! logistic {
             fn job<'a>(&self, dataset: &Dataset<'_>, context: &'a Context) -> Result<Job<'a>> {
                 require_positive("C", self.c).and(require_positive("tolerance", self.tolerance))?;
                 let grouped = dataset.grouped(&self.class_weights)?;
+                let (rows, classes) = (dataset.len(), grouped.names.len());
+                let what = || format!("logistic regression on {rows} rows of {classes} classes");
+                context.compute.afford(64.0 * (rows * (classes - 1)) as f64, what, "use fewer of either")?;
                 let costs = grouped.weights.iter().map(|weight| self.c * weight).collect();
                 Ok(Job { ids: grouped.ids(), names: grouped.names, costs, intercept: self.intercept, tolerance: self.tolerance, context })
             }

@@ -9,6 +9,7 @@ use mercer_solvers::Report;
 use mercer_solvers::logistic::softmax;
 use serde::{Deserialize, Serialize};
 
+use crate::design::afford_weights;
 use crate::error::consistent;
 use crate::model::arg_max;
 use crate::{Context, Error, Model, Predictions, Result, Task};
@@ -73,7 +74,8 @@ impl Machine {
     }
 
     /// The same linear machine, keeping its weights in place of its rows.
-    pub(crate) fn into_primal(self) -> Result<Self> {
+    pub(crate) fn into_primal(self, context: &Context) -> Result<Self> {
+        afford_weights(self.shape().width()?, self.offsets.len(), &context.compute)?;
         match self.weights() {
             Some(weights) => Self::linear(weights.view().transpose(), self.offsets, self.head, self.report),
             None => Err(Error::Unsupported("a primal model needs numeric features, not a precomputed matrix".into())),

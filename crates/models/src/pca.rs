@@ -173,7 +173,7 @@ impl Fit for PrimalPca {
                 .components(self.components)
                 .centered(self.centered)
                 .fit_in(dataset, context)?;
-            return Ok(PcaModel { machine: model.machine.into_primal()?, ..model });
+            return Ok(PcaModel { machine: model.machine.into_primal(context)?, ..model });
         }
         let origin =
             design.means(&dataset.all_weights())?.row(0).iter().map(|mean| mean * f64::from(self.centered)).collect();

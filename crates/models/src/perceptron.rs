@@ -319,7 +319,7 @@ impl Fit for PrimalPerceptron {
             lesson
                 .model(lesson.by_weights()?, None, |rows| Ok(Basis::new(linear(), dataset.data().select(rows))?))?
                 .machine
-                .into_primal()
+                .into_primal(context)
         })
     }
 }

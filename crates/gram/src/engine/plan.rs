@@ -175,6 +175,10 @@ impl Leaf {
             let what = || format!("a feature map of {width} columns on {} rows", data.len());
             compute.afford(8.0 * width as f64 * data.len() as f64, what, "use a narrower map")?;
         }
+        if let Measure::Rows(_) = measure {
+            let what = || format!("a closure on rows of {width} columns");
+            compute.afford(64.0 * width as f64, what, "write the kernel as a `Term` or a `Formula`")?;
+        }
         if leaf.is_dense() && leaf.is_distance() {
             leaf.origins = origins(&leaf, data);
         }

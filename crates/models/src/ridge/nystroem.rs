@@ -191,6 +191,10 @@ impl cg::System for Normal<'_> {
     }
 }
 
+/// The error in the fitted values, as a share of their spread, at which conjugate gradients stop.
+/// With nearly dependent centres, rounding allows little less.
+const TOLERANCE: f64 = 4e-5;
+
 /// The solution; `None` if `steps` were not enough.
 fn iterate(
     design: &Design<'_>,
@@ -218,9 +222,7 @@ fn iterate(
         (sides.subcols(count, 1).transpose().to_owned(), penalised(scatter, landmarks, ridge.alpha, context)?);
     let system =
         Normal { design, gram: landmarks.gram.as_ref(), alpha: ridge.alpha, weights: &weights, means, sampled };
-    // Even a row that no other resembles is then right to about 0.003 of the targets' spread.
-    let tolerance = 3e-3 / (dataset.len() as f64).sqrt();
-    let options = cg::Options { tolerance, iterations: steps, precision: Precision::Single };
+    let options = cg::Options { tolerance: TOLERANCE, iterations: steps, precision: Precision::Single };
     let (coefficients, report) = match context
         .solving(design.cost(), |resources| cg::solve(&system, sides.subcols(0, count), options, resources.observer))
     {

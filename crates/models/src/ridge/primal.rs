@@ -47,7 +47,7 @@ impl Fit for PrimalRidge {
                 .alpha(self.alpha)
                 .intercept(self.intercept)
                 .fit_in(dataset, context)?
-                .into_primal();
+                .into_primal(context);
         }
         let origin = if self.intercept {
             design.means(&dataset.all_weights())?.row(0).iter().copied().collect()

@@ -87,6 +87,36 @@ fn a_million_sparse_columns() {
 }
 
 #[test]
+fn billions_of_sparse_columns_take_no_memory_or_are_refused() {
+    let rows = SparseMatrix::from_csr(
+        4_000_000_000,
+        &[0u64, 1, 2, 3, 4],
+        &[0, 0, 3_999_999_999, 3_999_999_999],
+        &[1.0, 2.0, 1.0, 2.0],
+    )
+    .unwrap();
+    let (targets, context) = ([0.0, 0.0, 1.0, 1.0], Context::default());
+    let classes = ranked(&targets, 2);
+    for entry in estimators() {
+        let estimator = [("kernel", "linear"), ("clusters", "2")]
+            .into_iter()
+            .fold((entry.default)(), |own, (name, value)| own.with(name, value).unwrap_or(own));
+        let target =
+            if estimator.task() == Task::Classification { Target::from(&classes) } else { Target::from(&targets) };
+        match estimator.fit_model(&Dataset::new(&rows, target).unwrap(), &context) {
+            Ok(model) => assert!(
+                scores(&*model, &rows).iter().all(|score| score.is_finite()) && !entry.name.starts_with("primal")
+            ),
+            Err(error) => assert!(
+                entry.name.starts_with("primal") && error.to_string().contains("use a kernel model"),
+                "{}: {error}",
+                entry.name
+            ),
+        }
+    }
+}
+
+#[test]
 fn the_gaussian_process_finds_which_column_matters_and_how_noisy_it_is() {
     let (rows, noise) = (normal(200, 2, 3), normal(200, 1, 4));
     let targets: Vec<f64> = (0..200).map(|row| (2.0 * rows[(row, 0)]).sin() + 0.1 * noise[(row, 0)]).collect();
