@@ -5,6 +5,7 @@ use std::ops::Range;
 use aligned_vec::AVec;
 use faer::MatRef;
 use mercer_kernels::{AnyKernel, Data, Float, Matrix, OwnedData, Row, Shape, Spare};
+use pulp::Arch;
 use serde::{Deserialize, Serialize};
 
 use crate::engine::{Block, Engine, PerPrecision, Plan, Rows};
@@ -144,8 +145,10 @@ impl Basis {
         let (Some(plan), Some(data)) = (self.plan(), self.rows()) else {
             return Packed { blocks: Vec::new(), radii: Vec::new() };
         };
-        let rows = Rows::of(plan, data);
-        let blocks = groups.flat_map(|group| Block::all(plan, &rows, &group.collect::<Vec<_>>(), None)).collect();
+        let (rows, all) = (Rows::beside(plan, data), (0..data.len()).collect::<Vec<_>>());
+        let engine = Engine::new(plan, &rows, Arch::new()).beside(data);
+        let chunks = groups.flat_map(|group| all[group].chunks(plan.block_len()));
+        let blocks = chunks.map(|chosen| Block::detached(engine, chosen)).collect();
         Packed { blocks, radii: rows.radii().collect() }
     }
 
@@ -211,7 +214,8 @@ impl Basis {
         self.accept(queries)?;
         let (len, reach) = (self.len(), self.reach::<T>(compute));
         assert_eq!(out.len(), range.len() * len, "one value for each query and centre");
-        let (step, work) = (self.plan().map_or(64, |plan| plan.task_rows(len)), self.cost() * out.len() as f64);
+        let (step, work) =
+            (self.plan().map_or(64, |plan| plan.task_rows(range.len(), len)), self.cost() * out.len() as f64);
         let tasks = range.step_by(step).zip(out.chunks_mut((step * len).max(1)));
         compute
             .try_map(work, tasks, |(first, out)| self.fill_lines(queries, first, out, reach.as_deref(), compute))
@@ -274,8 +278,8 @@ impl Basis {
         };
         let all: Vec<usize> = (0..range.len()).collect();
         let finite = match self.load_within(plan, queries, range.clone(), reach)? {
-            Some(rows) => Engine { plan, rows: &rows, arch }.copy(&all, &self.packed::<f32>().blocks, out, len),
-            None => Engine { plan, rows: &self.load(plan, queries, range)?, arch }.copy(
+            Some(rows) => Engine::new(plan, &rows, arch).copy(&all, &self.packed::<f32>().blocks, out, len),
+            None => Engine::new(plan, &self.load(plan, queries, range)?, arch).copy(
                 &all,
                 &self.packed::<f64>().blocks,
                 out,

@@ -19,10 +19,12 @@
 //! - [`Gram`] is a kernel bound to training data, or a precomputed matrix.
 //! - [`Submatrix`] is some of its rows and columns with a cache, as the SVM solver needs them.
 //! - [`Operator`] multiplies by all of it again and again, as iterative methods do.
+//! - [`Measured`] makes many of them on the same rows, as fitting a kernel's parameters does.
 //! - [`Basis`] and [`Expansion`] own some rows and evaluate new ones against them: prediction.
 //! - [`Diagnosis`] says whether a matrix is a valid Gram matrix.
 
 mod basis;
+mod cache;
 mod compute;
 #[cfg(feature = "conformance")]
 pub mod conformance;
@@ -40,6 +42,6 @@ pub use diagnosis::{Diagnosis, clip_to_psd};
 pub use engine::{Rounding, Scratch};
 pub use error::{Error, Result};
 pub use expansion::Expansion;
-pub use gram::Gram;
+pub use gram::{Gram, Measured};
 pub use operator::Operator;
 pub use submatrix::Submatrix;

@@ -42,9 +42,9 @@ impl<'g, T: Float> Operator<'g, T> {
         let all: Vec<usize> = (0..gram.len()).collect();
         let mut operator = Self { gram, blocks: Vec::new(), stored: Vec::new() };
         let Source::Computed(engine) = gram.source::<T>() else { return Ok(operator) };
-        operator.blocks = gram.compute().map(30.0 * gram.cost() * all.len() as f64, all.chunks(SIDE), |rows| {
-            Block::new(engine.plan, engine.rows, rows)
-        });
+        operator.blocks = gram
+            .compute()
+            .map(30.0 * gram.cost() * all.len() as f64, all.chunks(SIDE), |rows| Block::new(engine, rows));
         let room =
             if gram.compute().paths.cache == Some(false) { 0 } else { allowance / (SIDE * SIDE * size_of::<T>()) };
         let bands = (0..=operator.blocks.len()).take_while(|&bands| tiles_before(bands) <= room).last().unwrap_or(0);

@@ -1,11 +1,9 @@
 //! A principal submatrix of a Gram matrix, with a cache of its columns where that pays.
 
 use mercer_kernels::Float;
-use mercer_kernels::data::zeroed;
-use mercer_kernels::form::vectorized;
 
-use crate::engine::{Block, Buffers, Engine};
-use crate::gram::Source;
+use crate::cache::Cache;
+use crate::engine::Buffers;
 use crate::{Gram, Result};
 
 /// K[rows, rows] for some rows, such as those of two classes. Indices count within them.
@@ -16,8 +14,8 @@ pub struct Submatrix<'g> {
     gram: &'g Gram<'g>,
     rows: Vec<usize>,
     allowance: usize,
-    single: Option<Cache<f32>>,
-    double: Option<Cache<f64>>,
+    single: Option<Cache<'g, f32>>,
+    double: Option<Cache<'g, f64>>,
     /// The `f64` entries computed while the cache held `f32` ones.
     uncached_doubles: usize,
 }
@@ -45,13 +43,13 @@ impl<'g> Submatrix<'g> {
     }
 
     /// Writes K[indices, indices] in single precision, as lines of `stride` values.
-    pub fn block_f32(&self, indices: &[usize], out: &mut [f32], stride: usize) -> Result<()> {
-        self.block(self.single.as_ref(), indices, out, stride)
+    pub fn block_f32(&mut self, indices: &[usize], out: &mut [f32], stride: usize) -> Result<()> {
+        self.with_single(|own, cache| own.block(cache, indices, out, stride))
     }
 
     /// Writes K[indices, indices] in double precision, as lines of `stride` values.
-    pub fn block_f64(&self, indices: &[usize], out: &mut [f64], stride: usize) -> Result<()> {
-        self.block(self.double.as_ref(), indices, out, stride)
+    pub fn block_f64(&mut self, indices: &[usize], out: &mut [f64], stride: usize) -> Result<()> {
+        self.with_double(|own, cache| own.block(cache, indices, out, stride))
     }
 
     /// `out += K[rows, columns] * weights` with `f32` entries. `rows` must ascend.
@@ -62,10 +60,7 @@ impl<'g> Submatrix<'g> {
         weights: &[f64],
         out: &mut [f64],
     ) -> Result<()> {
-        let mut cache = self.single.take().or_else(|| Cache::new(self));
-        let result = self.add_product(cache.as_mut(), rows, columns, weights, out);
-        self.single = cache;
-        result
+        self.with_single(|own, cache| own.add_product(cache, rows, columns, weights, out))
     }
 
     /// `out += K[rows, columns] * weights` with `f64` entries. `rows` must ascend.
@@ -78,35 +73,55 @@ impl<'g> Submatrix<'g> {
     ) -> Result<()> {
         // Checking an f32 solution takes a product or two, which is not worth a new cache.
         self.uncached_doubles += rows.len() * columns.len();
-        if self.single.as_ref().is_some_and(|cache| self.uncached_doubles > 2 * cache.owners.len() * self.rows.len()) {
+        if self.single.as_ref().is_some_and(|cache| self.uncached_doubles > 2 * cache.len() * self.rows.len()) {
             self.single = None;
         }
-        let mut cache = self.double.take().or_else(|| if self.single.is_none() { Cache::new(self) } else { None });
-        let result = self.add_product(cache.as_mut(), rows, columns, weights, out);
+        self.with_double(|own, cache| own.add_product(cache, rows, columns, weights, out))
+    }
+
+    /// Computes as many `f64` columns as the cache holds, for a caller that will want them all.
+    pub fn prefetch_f64(&mut self) -> Result<()> {
+        self.with_double(|_, cache| cache.map_or(Ok(()), Cache::fetch_all))
+    }
+
+    fn with_single(&mut self, work: impl FnOnce(&Self, Option<&mut Cache<'g, f32>>) -> Result<()>) -> Result<()> {
+        let mut cache = self.single.take().or_else(|| Cache::new(self.gram, &self.rows, self.allowance));
+        let result = work(self, cache.as_mut());
+        self.single = cache;
+        result
+    }
+
+    fn with_double(&mut self, work: impl FnOnce(&Self, Option<&mut Cache<'g, f64>>) -> Result<()>) -> Result<()> {
+        let allowance = if self.single.is_none() { self.allowance } else { 0 };
+        let mut cache = self.double.take().or_else(|| Cache::new(self.gram, &self.rows, allowance));
+        let result = work(self, cache.as_mut());
         self.double = cache;
         result
     }
 
-    fn block<T: Float>(&self, cache: Option<&Cache<T>>, indices: &[usize], out: &mut [T], stride: usize) -> Result<()> {
+    fn block<T: Float>(
+        &self,
+        mut cache: Option<&mut Cache<'g, T>>,
+        indices: &[usize],
+        out: &mut [T],
+        stride: usize,
+    ) -> Result<()> {
+        let is_very_costly = self.gram.is_very_costly();
+        if let Some(cache) = cache.as_mut().filter(|_| is_very_costly && indices.len() >= self.rows.len()) {
+            cache.fetch_all()?;
+        }
         // With few of its columns cached, a block is computed sooner than it is pieced together.
-        let is_known =
-            |cache: &&Cache<T>| 4 * indices.iter().filter(|&&row| cache.slots[row].is_some()).count() >= indices.len();
-        let Some(cache) = cache.filter(is_known) else {
-            let rows = self.in_gram(indices);
-            return self.gram.copy::<T, T>(&rows, &rows, out, stride, false);
+        let cached = |cache: &Cache<'g, T>| indices.iter().filter(|&&row| cache.holds(row)).count();
+        let Some(cache) = cache.filter(|cache| 4 * cached(cache) >= indices.len()) else {
+            return self.gram.square::<T, T>(&self.in_gram(indices), out, stride, is_very_costly);
         };
         // An entry is known if its row or its column is cached.
-        let (known, unknown): (Vec<usize>, Vec<usize>) =
-            (0..indices.len()).partition(|&i| cache.slots[indices[i]].is_some());
-        let offsets: Vec<usize> = indices.iter().map(|&row| cache.offset(row)).collect();
-        for &i in &known {
-            let column = &cache.values[cache.slots[indices[i]].unwrap_or(0) * cache.line..];
-            out[i * stride..].iter_mut().zip(&offsets).for_each(|(value, &offset)| *value = column[offset]);
-        }
+        let (known, unknown): (Vec<usize>, Vec<usize>) = (0..indices.len()).partition(|&i| cache.holds(indices[i]));
+        cache.read(indices, out, stride);
         let rows: Vec<usize> = unknown.iter().map(|&i| self.rows[indices[i]]).collect();
         Buffers::local(|buffers| {
             buffers.with(rows.len() * rows.len(), |fresh: &mut [T], _| {
-                self.gram.copy::<T, T>(&rows, &rows, fresh, rows.len(), false)?;
+                self.gram.square::<T, T>(&rows, fresh, rows.len(), is_very_costly)?;
                 for (&i, fresh) in unknown.iter().zip(fresh.chunks(rows.len().max(1))) {
                     unknown.iter().zip(fresh).for_each(|(&j, &value)| out[i * stride + j] = value);
                 }
@@ -123,133 +138,22 @@ impl<'g> Submatrix<'g> {
 
     fn add_product<T: Float>(
         &self,
-        cache: Option<&mut Cache<T>>,
+        cache: Option<&mut Cache<'g, T>>,
         rows: &[usize],
         columns: &[usize],
         weights: &[f64],
         out: &mut [f64],
     ) -> Result<()> {
-        let (Some(cache), Source::Computed(engine)) = (cache, self.gram.source::<T>()) else {
+        let Some(cache) = cache else {
             return self.gram.add_product::<T>(&self.in_gram(rows), &self.in_gram(columns), weights, out);
         };
-        // Evicting a whole column to serve a few rows would cost more than it saves.
-        cache.fetch(self, engine, columns, 4 * rows.len() > self.rows.len())?;
-        let (mut cached, mut direct) = (Vec::new(), (Vec::new(), Vec::new()));
-        for (&column, &weight) in columns.iter().zip(weights) {
-            match cache.slots[column] {
-                Some(slot) => cached.push((slot, weight)),
-                None => direct.extend([(column, weight)]),
-            }
+        // For a few rows, whole columns pay only in a batch, and never at the price of others.
+        let is_broad = 4 * rows.len() > self.rows.len();
+        if is_broad || rows.len() * columns.iter().filter(|&&column| !cache.holds(column)).count() > 4 * self.rows.len()
+        {
+            cache.fetch(columns, is_broad)?;
         }
-        cache.add_product(self.gram, rows, &cached, out);
-        self.add_product::<T>(None, rows, &direct.0, &direct.1, out)
-    }
-}
-
-/// Whole columns of a submatrix, each in a slot.
-///
-/// Values lie block by block, then slot by slot, so that one task owns all that one block of
-/// rows needs: entry (row, slot) is at `offset(row) + slot * line`.
-struct Cache<T> {
-    blocks: Vec<Block<T>>,
-    values: Vec<T>,
-    line: usize,
-    capacity: usize,
-    slots: Vec<Option<usize>>,
-    /// For each slot in use, its column and when that was last asked for.
-    owners: Vec<(usize, u64)>,
-    clock: u64,
-}
-
-impl<T: Float> Cache<T> {
-    fn new(matrix: &Submatrix<'_>) -> Option<Self> {
-        let Source::Computed(engine) = (matrix.allowance > 0).then(|| matrix.gram.source::<T>())? else { return None };
-        let (len, line) = (matrix.rows.len(), engine.plan.block_len());
-        let capacity = (matrix.allowance / size_of::<T>() / len.next_multiple_of(line)).min(len);
-        (capacity > 0).then(|| Self {
-            blocks: Block::all(engine.plan, engine.rows, &matrix.rows, Some(matrix.gram.compute())),
-            values: zeroed(capacity * len.next_multiple_of(line)),
-            line,
-            capacity,
-            slots: vec![None; len],
-            owners: Vec::new(),
-            clock: 0,
-        })
-    }
-
-    fn offset(&self, row: usize) -> usize {
-        row / self.line * self.capacity * self.line + row % self.line
-    }
-
-    /// Computes as many of `columns` as there is room for.
-    fn fetch(&mut self, matrix: &Submatrix<'_>, engine: Engine<'_, T>, columns: &[usize], evict: bool) -> Result<()> {
-        self.clock += 1;
-        let mut missing = Vec::new();
-        for &column in columns {
-            match self.slots[column] {
-                Some(slot) => self.owners[slot].1 = self.clock,
-                None => missing.push(column),
-            }
-        }
-        let mut vacant: Vec<usize> = (self.owners.len()..self.capacity).take(missing.len()).collect();
-        if evict && vacant.len() < missing.len() {
-            let mut stale: Vec<usize> =
-                (0..self.owners.len()).filter(|&slot| self.owners[slot].1 < self.clock).collect();
-            stale.sort_by_key(|&slot| self.owners[slot].1);
-            stale.truncate(missing.len() - vacant.len());
-            stale.iter().for_each(|&slot| self.slots[self.owners[slot].0] = None);
-            vacant.extend(stale);
-        }
-        missing.truncate(vacant.len());
-        for (&column, &slot) in missing.iter().zip(&vacant) {
-            self.owners.resize(self.owners.len().max(slot + 1), (0, 0));
-            (self.owners[slot], self.slots[column]) = ((column, self.clock), Some(slot));
-        }
-        let (rows, line) = (matrix.in_gram(&missing), self.line);
-        let work = engine.plan.cost * (rows.len() * matrix.rows.len()) as f64;
-        let tasks = self.blocks.iter().zip(self.values.chunks_mut(self.capacity * line));
-        let filled = matrix.gram.compute().try_map(work, tasks, |(block, values)| {
-            Buffers::local(|buffers| {
-                engine.each_tile(&rows, block, buffers, &mut |first, tile, _| {
-                    for (from, &slot) in tile.chunks(block.stride()).zip(&vacant[first..]) {
-                        values[slot * line..][..from.len()].copy_from_slice(from);
-                    }
-                });
-            });
-            Ok(())
-        });
-        filled.map(drop)
-    }
-
-    fn add_product(&self, gram: &Gram<'_>, mut rows: &[usize], columns: &[(usize, f64)], mut out: &mut [f64]) {
-        let (work, line, arch) = (8.0 * (rows.len() * columns.len()) as f64, self.line, gram.compute().arch());
-        let tasks = self.values.chunks(self.capacity * line).enumerate().map(|(block, values)| {
-            let count = ..rows.partition_point(|&row| row < (block + 1) * line);
-            (values, rows.split_off(count).unwrap_or_default(), out.split_off_mut(count).unwrap_or_default())
-        });
-        gram.compute().map(work, tasks, |(values, rows, out)| {
-            if rows.len() * 12 < line {
-                for (out, &row) in out.iter_mut().zip(rows) {
-                    *out += columns
-                        .iter()
-                        .map(|&(slot, weight)| weight * values[slot * line + row % line].widen())
-                        .sum::<f64>();
-                }
-                return;
-            }
-            let mut sums = vec![0.0; rows[rows.len() - 1] % line + 1];
-            vectorized(
-                arch,
-                #[inline(always)]
-                || {
-                    for &(slot, weight) in columns {
-                        sums.iter_mut()
-                            .zip(&values[slot * line..])
-                            .for_each(|(sum, value)| *sum += weight * value.widen());
-                    }
-                },
-            );
-            out.iter_mut().zip(rows).for_each(|(out, &row)| *out += sums[row % line]);
-        });
+        let (columns, weights) = cache.add_product(rows, columns, weights, out);
+        self.add_product::<T>(None, rows, &columns, &weights, out)
     }
 }

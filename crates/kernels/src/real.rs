@@ -4,8 +4,10 @@ use std::f64::consts::{FRAC_1_PI, FRAC_1_SQRT_2, LN_2, LOG2_E, PI};
 use std::fmt::Debug;
 use std::ops::{Add, AddAssign, Div, Mul, Neg, Sub};
 
+use faer::MatRef;
 use pulp::Simd;
 
+use crate::Data;
 use crate::form::{Compiled, Loops};
 
 /// Arithmetic without branches, so that a formula written in it compiles to a vectorised loop.
@@ -114,6 +116,8 @@ pub trait Float:
     fn dot_vectors<S: Simd>(simd: S, left: &[Self], right: &[Self]) -> Self;
     /// This precision's loops, out of those compiled for both.
     fn loops(compiled: &dyn Compiled) -> &dyn Loops<Self>;
+    /// The rows of `data`, if they are dense and in this precision.
+    fn rows_of(data: Data<'_>) -> Option<MatRef<'_, Self>>;
 }
 
 /// A float as a [`Real`]. The wrapper lets an `f64` parameter meet an `f32` entry.
@@ -142,7 +146,7 @@ macro_rules! operators {
 /// `exp_series` is a Chebyshev fit of (e^r - 1) / r on |r| <= ln(2) / 2, highest power first.
 /// `terms` is how many terms of the series for atanh and for the sine reach full precision.
 macro_rules! precision {
-    ($float:ty, $bits:ty, pulp: [$split:ident, $splat:ident, $mul_add:ident, $add:ident, $sum:ident], exp_series: $series:expr, terms: $terms:expr) => {
+    ($float:ty, $bits:ty, $variant:ident, pulp: [$split:ident, $splat:ident, $mul_add:ident, $add:ident, $sum:ident], exp_series: $series:expr, terms: $terms:expr) => {
         operators!($float: Add add, Sub sub, Mul mul, Div div);
 
         impl Neg for Lane<$float> {
@@ -175,6 +179,9 @@ macro_rules! precision {
             }
             fn loops(compiled: &dyn Compiled) -> &dyn Loops<Self> {
                 compiled
+            }
+            fn rows_of(data: Data<'_>) -> Option<MatRef<'_, Self>> {
+                if let Data::$variant(rows) = data { Some(rows) } else { None }
             }
         }
 
@@ -305,11 +312,11 @@ const EXP_SERIES_F64: [f64; 11] = [
 ];
 
 precision! {
-    f32, u32, pulp: [as_simd_f32s, splat_f32s, mul_add_e_f32s, add_f32s, reduce_sum_f32s],
+    f32, u32, F32, pulp: [as_simd_f32s, splat_f32s, mul_add_e_f32s, add_f32s, reduce_sum_f32s],
     exp_series: EXP_SERIES_F32, terms: 7
 }
 precision! {
-    f64, u64, pulp: [as_simd_f64s, splat_f64s, mul_add_e_f64s, add_f64s, reduce_sum_f64s],
+    f64, u64, F64, pulp: [as_simd_f64s, splat_f64s, mul_add_e_f64s, add_f64s, reduce_sum_f64s],
     exp_series: EXP_SERIES_F64, terms: 11
 }
 

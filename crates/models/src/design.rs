@@ -2,19 +2,19 @@
 
 use faer::linalg::matmul::matmul;
 use faer::{Accum, Mat, MatRef, Par};
-use mercer_gram::{Basis, Compute, Expansion, Gram};
-use mercer_kernels::{Data, Float, Matrix, OwnedData, RowBuf};
+use mercer_gram::{Basis, Compute, Expansion, Gram, Paths};
+use mercer_kernels::{Data, Float, Matrix, OwnedData, Row, RowBuf};
 use mercer_solvers::Precision;
 use mercer_solvers::dense::add_scaled;
 
 use crate::{Error, Result};
 
-/// X: the rows themselves, or their kernel values against some centres, which are never stored.
+/// X: the rows themselves, or their kernel values against some centres.
 pub(crate) struct Design<'a> {
     data: Data<'a>,
     basis: Option<&'a Basis>,
-    /// A copy of `f32` rows, so that products can be in `f64`.
-    widened: Option<Matrix>,
+    /// X in `f64`, where that is quicker than `data`: widened rows, or [kept](Design::kept) kernel values.
+    stored: Option<Matrix>,
     width: usize,
     compute: &'a Compute,
 }
@@ -31,12 +31,12 @@ impl<'a> Design<'a> {
         let width = data.shape().width()?;
         afford_weights(width, 1, compute)?;
         data.require_finite()?;
-        let widened = if let Data::F32(rows) = data {
+        let stored = if let Data::F32(rows) = data {
             Some(Matrix::from_fn(rows.nrows(), width, |i, j| rows[(i, j)].into()))
         } else {
             None
         };
-        Ok(Self { data, basis: None, widened, width, compute })
+        Ok(Self { data, basis: None, stored, width, compute })
     }
 
     /// X where the Gram matrix is X Xᵀ, and two products with X are quicker than one with it.
@@ -48,7 +48,29 @@ impl<'a> Design<'a> {
 
     /// The kernel values of `data` against `basis`.
     pub fn of_kernel(data: Data<'a>, basis: &'a Basis, compute: &'a Compute) -> Self {
-        Self { data, basis: Some(basis), widened: None, width: basis.len(), compute }
+        Self { data, basis: Some(basis), stored: None, width: basis.len(), compute }
+    }
+
+    /// Keeps kernel values for many products, if they fit half of the budget and take longer to
+    /// compute than to read.
+    pub fn kept(self) -> Result<Self> {
+        let fits = 16.0 * self.rows() as f64 * self.width as f64 <= self.compute.memory as f64;
+        match self.basis {
+            Some(basis) if fits && self.compute.paths.cache.unwrap_or(basis.cost() > 40.0) => {
+                Ok(Self { stored: Some(basis.cross(self.data, self.compute)?), ..self })
+            }
+            _ => Ok(self),
+        }
+    }
+
+    /// The centres, if X is computed from them in each product.
+    fn computed(&self) -> Option<&'a Basis> {
+        self.basis.filter(|_| self.stored.is_none())
+    }
+
+    /// X itself, if it is not [computed](Design::computed).
+    fn values(&self) -> Data<'_> {
+        self.stored.as_ref().map_or(self.data, Data::from)
     }
 
     pub fn rows(&self) -> usize {
@@ -61,51 +83,75 @@ impl<'a> Design<'a> {
 
     /// Roughly the multiply-adds in a product with one vector.
     pub fn cost(&self) -> f64 {
-        match (self.basis, self.data) {
+        match (self.computed(), self.values()) {
             (Some(basis), _) => basis.cost() * (self.rows() * self.width) as f64,
             (None, Data::Sparse(rows)) => 40.0 * rows.parts().2.len() as f64 + 8.0 * self.width as f64,
             (None, _) => 8.0 * (self.rows() * self.width) as f64,
         }
     }
 
-    fn dense(&self) -> Option<MatRef<'_, f64>> {
-        let own = if let Data::F64(rows) = self.data { Some(rows) } else { None };
-        self.widened.as_ref().map(Matrix::view).or(own).filter(|_| self.basis.is_none())
-    }
-
     /// Some rows of X.
     pub fn panel(&self, rows: &[usize]) -> Result<Matrix> {
-        let (mut panel, mut buffer) = (Matrix::zeros(rows.len(), self.width), RowBuf::default());
-        if let Some(basis) = self.basis {
-            let chosen: OwnedData = self.data.select(rows);
-            basis.fill(chosen.view(), 0..rows.len(), panel.values_mut(), self.compute)?;
-        } else {
-            for (place, &row) in rows.iter().enumerate() {
-                let line = panel.row_mut(place);
-                self.data.row(row, &mut buffer).entries().for_each(|(column, value)| line[column] = value);
+        let mut panel = Matrix::zeros(rows.len(), self.width);
+        match (self.computed(), self.values()) {
+            (Some(basis), data) => {
+                basis.fill(data.select(rows).view(), 0..rows.len(), panel.values_mut(), self.compute)?
+            }
+            (None, data) => {
+                let (mut buffer, mut dense) = (RowBuf::default(), RowBuf::default());
+                for (place, &row) in rows.iter().enumerate() {
+                    panel.row_mut(place).copy_from_slice(data.row(row, &mut buffer).dense(&mut dense));
+                }
             }
         }
         Ok(panel)
     }
 
+    /// Adds `weight` times a row of X to a line of `sums`, for each (row, line, weight).
+    pub fn add_rows(&self, terms: &[(usize, usize, f64)], sums: &mut Matrix) -> Result<()> {
+        let mut buffer = RowBuf::default();
+        for terms in terms.chunks(1024) {
+            self.compute.proceed()?;
+            let rows: Vec<usize> = terms.iter().map(|term| term.0).collect();
+            let panel = self.computed().map(|_| self.panel(&rows)).transpose()?;
+            for (place, &(row, line, weight)) in terms.iter().enumerate() {
+                let sums = sums.row_mut(line);
+                match panel
+                    .as_ref()
+                    .map_or_else(|| self.values().row(row, &mut buffer), |panel| panel.row(place).into())
+                {
+                    Row::Dense(values) => add_times(sums, weight, values),
+                    row => row.entries().for_each(|(column, value)| sums[column] += weight * value),
+                }
+            }
+        }
+        Ok(())
+    }
+
     /// X `vectors`.
     pub fn times(&self, vectors: MatRef<'_, f64>) -> Result<Matrix> {
-        let count = vectors.ncols();
-        if let Some(basis) = self.basis {
-            let compute = Compute {
-                paths: mercer_gram::Paths { double_only: true, ..self.compute.paths },
-                ..self.compute.clone()
-            };
-            return Ok(Expansion::new(basis.clone(), vectors.into(), 1.0)?.evaluate(self.data, &compute)?);
+        self.rows_times(&(0..self.rows()).collect::<Vec<_>>(), vectors)
+    }
+
+    /// Some ascending rows of X, times `vectors`.
+    pub fn rows_times(&self, rows: &[usize], vectors: MatRef<'_, f64>) -> Result<Matrix> {
+        let (count, is_all) = (vectors.ncols(), rows.len() == self.rows());
+        if let Some(basis) = self.computed() {
+            let compute = Compute { paths: Paths { double_only: true, ..self.compute.paths }, ..self.compute.clone() };
+            let chosen = (!is_all).then(|| self.data.select(rows));
+            let queries = chosen.as_ref().map_or(self.data, OwnedData::view);
+            return Ok(Expansion::new(basis.clone(), vectors.into(), 1.0)?.evaluate(queries, &compute)?);
         }
-        let (mut out, by_feature) = (Matrix::zeros(self.rows(), count), Matrix::from(vectors));
-        let tasks = (0..).step_by(self.share()).zip(out.values_mut().chunks_mut(self.share() * count));
-        self.compute.try_map(self.cost(), tasks, |(first, out)| {
-            match (self.dense(), self.data) {
-                (Some(rows), _) => multiply(rows.subrows(first, out.len() / count), vectors, out),
-                (None, Data::Sparse(rows)) => {
-                    for (row, out) in (first..).zip(out.chunks_mut(count)) {
-                        rows.row(row)
+        let (mut out, by_feature) = (Matrix::zeros(rows.len(), count), Matrix::from(vectors));
+        let step = if is_all { self.share() } else { self.panel_height() };
+        let tasks = rows.chunks(step).zip(out.values_mut().chunks_mut(step * count));
+        self.compute.try_map(self.cost() * rows.len() as f64 / self.rows() as f64, tasks, |(rows, out)| {
+            match self.values() {
+                Data::F64(all) if is_all => multiply(all.subrows(rows[0], rows.len()), vectors, out),
+                Data::F64(all) => multiply(Matrix::gather(all, rows).view(), vectors, out),
+                Data::Sparse(all) => {
+                    for (&row, out) in rows.iter().zip(out.chunks_mut(count)) {
+                        all.row(row)
                             .entries()
                             .for_each(|(column, value)| add_times(out, value, by_feature.row(column)));
                     }
@@ -135,25 +181,22 @@ impl<'a> Design<'a> {
     ) -> Result<Mat<f64>> {
         afford_weights(self.width, count, self.compute)?;
         let fits_single = vectors.is_some_and(|vectors| (1e-15..1e15).contains(&vectors.norm_max()));
-        let parts = match (self.basis, self.dense(), self.data) {
+        let parts = match (self.computed(), self.values()) {
             (Some(basis), ..) if precision == Precision::Single && fits_single => {
                 self.kernel_pass::<f32>(basis, vectors, count, adjust)?
             }
             (Some(basis), ..) => self.kernel_pass::<f64>(basis, vectors, count, adjust)?,
-            (None, Some(rows), _) => {
+            (None, Data::F64(rows)) => {
                 self.compute.try_map(self.cost(), (0..self.rows()).step_by(self.share()), |start| {
-                    let (mut sum, end, height) = (
-                        Matrix::zeros(self.width, count),
-                        self.rows().min(start + self.share()),
-                        (32768 / self.width).max(32),
-                    );
+                    let (mut sum, end, height) =
+                        (Matrix::zeros(self.width, count), self.rows().min(start + self.share()), self.panel_height());
                     for first in (start..end).step_by(height) {
                         add_panel(&mut sum, first, rows.subrows(first, height.min(end - first)), vectors, adjust);
                     }
                     Ok::<_, Error>(sum)
                 })?
             }
-            (None, None, Data::Sparse(rows)) => {
+            (None, Data::Sparse(rows)) => {
                 let mut lines = vectors.map_or(Ok(Matrix::zeros(self.rows(), count)), |vectors| self.times(vectors))?;
                 let mut sum = Matrix::zeros(self.width, count);
                 for row in 0..self.rows() {
@@ -190,6 +233,11 @@ impl<'a> Design<'a> {
         self.rows().div_ceil(16).max(256)
     }
 
+    /// As many dense rows as stay in cache.
+    fn panel_height(&self) -> usize {
+        (32768 / self.width).max(32)
+    }
+
     /// How unusual each row is, as a cheap stand-in for its leverage: the reciprocal of its mean
     /// kernel value with some of the centres. Without centres all rows are alike.
     pub fn rarities(&self) -> Result<Vec<f64>> {
@@ -197,12 +245,15 @@ impl<'a> Design<'a> {
             return Ok(vec![1.0; self.rows()]);
         };
         let probes: Vec<usize> = (0..centers.len()).step_by(centers.len().div_ceil(256)).collect();
-        let expansion = Expansion::new(
-            Basis::new(kernel.clone(), centers.select(&probes))?,
-            Matrix::column(vec![1.0; probes.len()]),
-            1.0,
-        )?;
-        let densities = expansion.evaluate(self.data, self.compute)?.into_values();
+        let densities = match self.computed() {
+            Some(_) => {
+                let probed = Basis::new(kernel.clone(), centers.select(&probes))?;
+                Expansion::new(probed, Matrix::column(vec![1.0; probes.len()]), 1.0)?
+                    .evaluate(self.data, self.compute)?
+            }
+            None => self.times(Mat::ones(self.width, 1).as_ref())?,
+        };
+        let densities = densities.into_values();
         let mean = (densities.iter().map(|density| density.abs()).sum::<f64>() / densities.len() as f64)
             .max(f64::MIN_POSITIVE);
         Ok(densities.iter().map(|density| 1.0 / (density.abs() / mean + 0.05)).collect())

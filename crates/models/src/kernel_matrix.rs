@@ -63,7 +63,7 @@ impl Symmetric for KernelMatrix<'_> {
 
     fn write_columns(&self, columns: &[usize], out: MatMut<'_, f64>) -> Result<(), MatrixError> {
         let lines = out.col_iter_mut().filter_map(|column| Some(column.try_as_col_major_mut()?.as_slice_mut()));
-        Ok(self.gram.write_rows(columns, &mut lines.collect::<Vec<_>>())?)
+        Ok(self.gram.write_rows(columns, lines.collect())?)
     }
 
     fn room_for(&self, columns: usize) -> Mat<f64> {
@@ -110,7 +110,7 @@ impl Symmetric for KernelMatrix<'_> {
     }
 
     fn is_costly(&self) -> bool {
-        self.gram.cost() > 300.0
+        self.gram.is_very_costly()
     }
 
     fn release(&self) {

@@ -98,7 +98,7 @@ impl Fit for KernelLogistic {
         require_psd("logistic regression", &self.kernel, dataset.data())?;
         if self.centers != Centers::All {
             let landmarks = Landmarks::choose(&self.kernel, &self.centers, dataset, context)?;
-            let design = Design::of_kernel(dataset.data(), &landmarks.basis, &context.compute);
+            let design = Design::of_kernel(dataset.data(), &landmarks.basis, &context.compute).kept()?;
             let (coefficients, offsets, report) = job.on_design(&design, Some(landmarks.gram.as_ref()), true)?;
             return landmarks.machine(coefficients.as_ref(), offsets, job.head(), 1.0, report);
         }

@@ -109,10 +109,12 @@ struct Scores<'g> {
     log: (Vec<usize>, Vec<f64>),
     /// For each block, how many of those it has seen.
     seen: Vec<usize>,
-    block: Vec<f64>,
+    /// Each block's own kernel values, once they were needed. The blocks past these share the last.
+    squares: Vec<(Option<usize>, Vec<f64>)>,
 }
 
 const BLOCK: usize = 128;
+const SQUARE_BYTES: usize = BLOCK * BLOCK * size_of::<f64>();
 
 impl Memory for Scores<'_> {
     fn visit(&mut self, first: usize, step: &mut dyn FnMut(usize, f64) -> f64) -> Result<usize> {
@@ -123,16 +125,18 @@ impl Memory for Scores<'_> {
             self.seen.iter_mut().for_each(|seen| *seen -= known);
         }
         let places: Vec<usize> = (first..self.scores.len().min(first + BLOCK)).collect();
-        let (scores, seen, logged) =
-            (&mut self.scores[first..][..places.len()], &mut self.seen[first / BLOCK], self.log.0.len());
+        let (scores, seen) = (&mut self.scores[first..][..places.len()], &mut self.seen[first / BLOCK]);
+        let slot = (first / BLOCK).min(self.squares.len() - 1);
+        let (owner, square) = &mut self.squares[slot];
         self.matrix.add_product_f64(&places, &self.log.0[*seen..], &self.log.1[*seen..], scores)?;
         for (offset, &place) in places.iter().enumerate() {
             let size = step(place, scores[offset]);
             if size != 0.0 {
-                if self.log.0.len() == logged {
-                    self.matrix.block_f64(&places, &mut self.block, BLOCK)?;
+                if owner.replace(first) != Some(first) {
+                    square.resize(BLOCK * BLOCK, 0.0);
+                    self.matrix.block_f64(&places, square, BLOCK)?;
                 }
-                scores.iter_mut().zip(&self.block[offset * BLOCK..]).for_each(|(score, value)| *score += size * value);
+                scores.iter_mut().zip(&square[offset * BLOCK..]).for_each(|(score, value)| *score += size * value);
                 self.log.extend([(place, size)]);
             }
         }
@@ -242,11 +246,16 @@ impl Lesson<'_> {
     /// `scores` are those of the function so far, and `earlier` its tallies.
     fn by_scores(&self, gram: &Gram<'_>, scores: Option<&Matrix>, earlier: &[Tally]) -> Result<Vec<(Tally, Report)>> {
         let len = self.order.len();
-        let plan = (self.tallies(), gram.cost() * (len * len) as f64, Submatrix::useful_memory(gram, len));
+        let squares = len.div_ceil(BLOCK).min(512);
+        let wanted = Submatrix::useful_memory(gram, len).saturating_add(4 * squares * SQUARE_BYTES);
+        let plan = (self.tallies(), gram.cost() * (len * len) as f64, wanted);
         self.context.share_out("classes", plan, |column, allowance| {
             let scores = self.order.iter().map(|&row| scores.map_or(0.0, |scores| scores[(row, column)])).collect();
-            let (matrix, seen) = (Submatrix::new(gram, self.order.clone(), allowance), vec![0; len.div_ceil(BLOCK)]);
-            let mut memory = Scores { matrix, scores, log: Default::default(), seen, block: vec![0.0; BLOCK * BLOCK] };
+            let squares = vec![(None, Vec::new()); squares.min(allowance / 4 / SQUARE_BYTES).max(1)];
+            let matrix =
+                Submatrix::new(gram, self.order.clone(), allowance.saturating_sub(squares.len() * SQUARE_BYTES));
+            let mut memory =
+                Scores { matrix, scores, log: Default::default(), seen: vec![0; len.div_ceil(BLOCK)], squares };
             self.train(column, earlier.get(column).cloned().unwrap_or_default(), &mut memory)
         })
     }

@@ -1,12 +1,10 @@
 //! Measures on dense rows.
 
 use aligned_vec::AVec;
-use faer::linalg::matmul::matmul;
-use faer::{Accum, Mat, MatMut, MatRef, Par};
+use faer::linalg::matmul::triangular::{BlockStructure, matmul};
+use faer::{Accum, MatMut, MatRef, Par};
 use mercer_kernels::Float;
-use mercer_kernels::form::Loops;
-use mercer_kernels::form::STRIP;
-use mercer_kernels::form::vectorized;
+use mercer_kernels::form::{Loops, STRIP, vectorized};
 use pulp::Arch;
 
 use super::plan::Leaf;
@@ -26,56 +24,73 @@ pub fn strips<T: Float>(store: &Store<T>, width: usize, chosen: &[usize]) -> AVe
     strips
 }
 
-/// The rows coordinate by coordinate, which is how faer reads them without repacking each time.
-pub fn transposed<T: Float>(store: &Store<T>, width: usize) -> Mat<T> {
-    let len = store.solos.len();
-    // A stride that is a power of two would crowd a few sets of the cache.
-    let mut out = Mat::zeros(len.next_multiple_of(STRIP) + STRIP / 2, width);
-    for (coordinates, lanes) in
-        (0..width).step_by(64).flat_map(|first| (0..len).step_by(16).map(move |lane| (first, lane)))
-    {
-        let values = &store.values[lanes * width..];
-        for coordinate in coordinates..width.min(coordinates + 64) {
-            let column = out.col_as_slice_mut(coordinate)[lanes..].iter_mut().take(16);
-            column.zip(values.chunks_exact(width)).for_each(|(to, row)| *to = row[coordinate]);
-        }
-    }
-    out
+/// Whether there are rows, and each is the one after the last.
+pub fn is_run(rows: &[usize]) -> bool {
+    !rows.is_empty() && rows.is_sorted_by(|a, b| a + 1 == *b)
 }
 
-/// Dot products by faer, expanded into squared distances if the leaf measures those.
+/// Rows for faer's matrix product, each of them contiguous, with their [solos](Store::solos).
+#[derive(Clone, Copy)]
+pub struct Wide<'a, T> {
+    pub values: MatRef<'a, T>,
+    pub solos: &'a [T],
+}
+
+impl<'a, T: Float> Wide<'a, T> {
+    fn row(self, row: usize) -> &'a [T] {
+        self.values.row(row).try_as_row_major().map_or(&[], |row| row.as_slice())
+    }
+
+    /// The rows of a [run](is_run).
+    pub fn run(self, rows: &[usize]) -> Self {
+        Self { values: self.values.subrows(rows[0], rows.len()), solos: &self.solos[rows[0]..][..rows.len()] }
+    }
+
+    /// A copy of some rows.
+    pub fn gather(self, rows: &[usize]) -> Store<T> {
+        let mut copy = Store::default();
+        copy.values.reserve(rows.len() * self.values.ncols());
+        rows.iter().for_each(|&row| copy.values.extend_from_slice(self.row(row)));
+        copy.solos.extend(rows.iter().map(|&row| self.solos[row]));
+        copy
+    }
+}
+
+/// Dot products by faer, expanded into squared distances if the leaf measures those. Without
+/// `rows`, it is `z` against itself, which takes half as long.
 pub fn by_gemm<T: Float>(
     (leaf, loops): (&Leaf, &dyn Loops<T>),
     arch: Arch,
-    (x, rows): (&Store<T>, &[usize]),
-    (z, transposed): (&Store<T>, &Mat<T>),
+    rows: Option<(Wide<'_, T>, &[usize])>,
+    z: Wide<'_, T>,
     out: &mut [T],
     buffers: &mut Buffers,
 ) {
-    let (width, len, stride) = (leaf.width, z.solos.len(), out.len() / rows.len());
-    let mut multiply = |x: &[T]| {
-        let dots = MatMut::from_column_major_slice_mut(out, stride, rows.len());
-        let x = MatRef::from_column_major_slice(x, width, rows.len());
-        matmul(dots, Accum::Replace, transposed.subrows(0, stride), x, T::narrow(1.0), Par::Seq);
+    let (len, stride, whole) = (z.solos.len(), z.solos.len().next_multiple_of(STRIP), BlockStructure::Rectangular);
+    let mut multiply = |x: MatRef<'_, T>, wanted| {
+        let dots = MatMut::from_column_major_slice_with_stride_mut(out, len, x.nrows(), stride);
+        matmul(dots, wanted, Accum::Replace, z.values, whole, x.transpose(), whole, T::narrow(1.0), Par::Seq);
     };
-    if rows.is_sorted_by(|a, b| a + 1 == *b) {
-        multiply(&x.values[rows[0] * width..][..rows.len() * width]);
-    } else {
-        buffers.with(rows.len() * width, |gathered: &mut [T], _| {
-            gathered.chunks_mut(width).zip(rows).for_each(|(to, &row)| to.copy_from_slice(x.dense(row, width)));
-            multiply(gathered);
-        });
+    match rows {
+        Some((x, rows)) if is_run(rows) => multiply(x.run(rows).values, whole),
+        Some((x, rows)) => buffers.with(rows.len() * leaf.width, |gathered: &mut [T], _| {
+            gathered.chunks_mut(leaf.width).zip(rows).for_each(|(to, &row)| to.copy_from_slice(x.row(row)));
+            multiply(MatRef::from_row_major_slice(gathered, rows.len(), leaf.width), whole);
+        }),
+        None => {
+            multiply(z.values, BlockStructure::TriangularLower);
+            (0..len).for_each(|i| (0..i).for_each(|j| out[i * stride + j] = out[j * stride + i]));
+        }
     }
-    for (line, &row) in out.chunks_mut(stride).zip(rows) {
+    for (place, line) in out.chunks_mut(stride).enumerate() {
+        let (x, row) = rows.map_or((z, place), |(x, rows)| (x, rows[place]));
+        line[len..].fill(T::ZERO);
         if leaf.is_distance() {
+            let exact = |column| loops.sum_pair(arch, x.row(row), z.row(column));
             vectorized(
                 arch,
                 #[inline(always)]
-                || {
-                    expand(&mut line[..len], x.solos[row], &z.solos, |column| {
-                        loops.sum_pair(arch, x.dense(row, width), z.dense(column, width))
-                    })
-                },
+                || expand(&mut line[..len], x.solos[row], z.solos, exact),
             );
         }
     }

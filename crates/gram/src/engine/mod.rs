@@ -4,8 +4,8 @@
 //! are stored differently:
 //!
 //! - [`Rows`] are converted once and then addressed by index, so any subset costs nothing.
-//! - A [`Block`] is a copy of a few hundred rows, laid out so that they fill vector lanes. It is
-//!   the side that is small or reused: the variables that moved, or the support vectors.
+//! - A [`Block`] is a few hundred rows, laid out so that they fill vector lanes. It is the
+//!   side that is small or reused: the variables that moved, or the support vectors.
 
 mod block;
 mod dense;
@@ -17,12 +17,13 @@ mod sparse;
 mod tile;
 
 pub(crate) use block::Block;
-pub(crate) use plan::Plan;
+pub(crate) use dense::is_run;
+pub(crate) use plan::{Plan, Table};
 pub use rounding::Rounding;
 pub(crate) use rows::Rows;
 pub use scratch::Scratch;
 pub(crate) use scratch::{Buffers, PerPrecision};
-pub(crate) use tile::{Engine, add_dots, copy_lines};
+pub(crate) use tile::{Engine, add_dots, add_lines};
 
 use mercer_kernels::Float;
 

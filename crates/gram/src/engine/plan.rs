@@ -1,9 +1,12 @@
 //! A kernel's form, fitted to the storage and the range of some data.
 
+use std::mem::discriminant;
 use std::sync::Arc;
 
-use mercer_kernels::form::{Compiled, Measure, STRIP};
-use mercer_kernels::{AnyMap, Data, Float, Form, Row, RowBuf, Shape, Spare};
+use mercer_kernels::form::{Compiled, Measure, STRIP, vectorized};
+use mercer_kernels::{AnyMap, Data, Float, Form, Matrix, Row, RowBuf, Shape, Spare};
+
+use pulp::Arch;
 
 use crate::{Compute, Result};
 
@@ -21,7 +24,12 @@ pub(super) enum Layout {
     Sparse,
     /// The characters of strings.
     Letters,
+    /// Not at all: every pair was measured before.
+    Table,
 }
+
+/// A measure of every pair of the training rows.
+pub(crate) type Table = (Measure, Arc<Matrix>);
 
 /// A measure, and the rows as it sees them.
 #[derive(Clone)]
@@ -30,6 +38,8 @@ pub(super) struct Leaf {
     pub maps: Vec<AnyMap>,
     pub layout: Layout,
     pub width: usize,
+    /// Empty unless the layout is [`Layout::Table`].
+    pub table: Arc<Matrix>,
     /// What is subtracted from dense rows, for `f32` and for `f64`. Distances do not change.
     origins: [Vec<f64>; 2],
 }
@@ -65,6 +75,7 @@ pub(crate) struct Plan {
     /// Whether some leaf goes through faer, and whether some leaf is sparse.
     gemm: bool,
     sparse: bool,
+    tables: Vec<Table>,
 }
 
 impl std::fmt::Debug for Plan {
@@ -76,11 +87,16 @@ impl std::fmt::Debug for Plan {
 impl Plan {
     /// The plan for finite `data`, which are checked against the kernel's domain.
     pub fn new(form: Form, data: Data<'_>, compute: &Compute) -> Result<Self> {
+        Self::with_tables(form, data, Vec::new(), compute)
+    }
+
+    /// A plan that looks these measures up, and so cannot take queries.
+    pub fn with_tables(form: Form, data: Data<'_>, tables: Vec<Table>, compute: &Compute) -> Result<Self> {
         form.accept(data.shape())?;
         let mut spare = Spare::default();
         data.try_each_row(0..data.len(), |index, row| form.check_domain(index, row, &mut spare))?;
         let (root, leaves, sizers) = (Node::Constant(0.0), Vec::new(), Vec::new());
-        let mut plan = Self { form: form.clone(), root, leaves, sizers, cost: 4.0, gemm: false, sparse: false };
+        let mut plan = Self { form: form.clone(), root, leaves, sizers, cost: 4.0, gemm: false, sparse: false, tables };
         plan.root = plan.node(&form, &[], data, compute)?;
         Ok(plan)
     }
@@ -104,7 +120,11 @@ impl Plan {
                 Node::Relative(Box::new(node), self.sizers.len() - 1)
             }
             Form::Measure(measure) => {
-                let (leaf, cost) = Leaf::new(measure, maps, data, compute)?;
+                let table = self.tables.iter().find(|table| discriminant(&table.0) == discriminant(measure));
+                let (leaf, cost) = match table.filter(|_| maps.is_empty()) {
+                    Some((_, table)) => (Leaf { table: table.clone(), ..Leaf::bare(measure, Layout::Table) }, 16.0),
+                    None => Leaf::new(measure, maps, data, compute)?,
+                };
                 self.cost += cost;
                 self.gemm |= leaf.layout == Layout::Gemm;
                 self.sparse |= leaf.layout == Layout::Sparse;
@@ -112,6 +132,18 @@ impl Plan {
                 Node::Leaf(self.leaves.len() - 1)
             }
         })
+    }
+
+    /// The measures of the plain rows that have no parameters, each once.
+    pub fn plain_measures(&self) -> impl Iterator<Item = Measure> {
+        [Measure::Dot, Measure::SquaredDistance, Measure::L1Distance].into_iter().filter(|measure| {
+            self.leaves.iter().any(|leaf| leaf.maps.is_empty() && discriminant(&leaf.measure) == discriminant(measure))
+        })
+    }
+
+    /// Whether a product of few `rows` with many `columns` is quicker with the rows as its blocks.
+    pub fn prefers_transposed(&self, rows: usize, columns: usize) -> bool {
+        rows * if self.gemm { 1 } else { 4 } < columns
     }
 
     /// Whether k(z, x) comes out as k(x, z) to the last bit, and sooner than that is read back.
@@ -130,18 +162,24 @@ impl Plan {
         if self.gemm { 256 } else { (16384 / (self.block_len() * size_of::<T>())).max(4) }
     }
 
-    /// The rows in one parallel task against `columns` columns. It follows from the problem
-    /// alone, so results do not depend on the number of threads.
-    pub fn task_rows(&self, columns: usize) -> usize {
+    /// How many of `rows` go in one parallel task against `columns` columns. It follows from the
+    /// problem alone, so results do not depend on the number of threads.
+    pub fn task_rows(&self, rows: usize, columns: usize) -> usize {
         if self.gemm {
-            256
-        } else {
-            ((2e6 / (self.cost * columns as f64)) as usize).clamp(16, 1024).next_multiple_of(16)
+            return 256;
         }
+        // A task reads every block from memory, which takes many rows to pay for.
+        let least = (rows / 16).clamp(16, 256);
+        ((2e6 / (self.cost * columns as f64)) as usize).clamp(least, 1024).next_multiple_of(16)
     }
 }
 
 impl Leaf {
+    fn bare(measure: &Measure, layout: Layout) -> Self {
+        let (maps, origins) = Default::default();
+        Self { measure: measure.clone(), maps, layout, width: 0, table: Arc::new(Matrix::zeros(0, 0)), origins }
+    }
+
     /// The leaf and the cost of one of its entries.
     fn new(measure: &Measure, maps: &[AnyMap], data: Data<'_>, compute: &Compute) -> Result<(Self, f64)> {
         let (mut buffer, mut spare) = (RowBuf::default(), Spare::default());
@@ -169,8 +207,7 @@ impl Leaf {
             Measure::Terms(_) => (Layout::Strips, 8.0 * stored),
             _ => (Layout::Strips, stored),
         };
-        let mut leaf =
-            Self { measure: measure.clone(), maps: maps.to_vec(), layout, width, origins: Default::default() };
+        let mut leaf = Self { maps: maps.to_vec(), width, ..Self::bare(measure, layout) };
         if !sparse && width > 2 * data.shape().width().unwrap_or(0) {
             let what = || format!("a feature map of {width} columns on {} rows", data.len());
             compute.afford(8.0 * width as f64 * data.len() as f64, what, "use a narrower map")?;
@@ -180,7 +217,7 @@ impl Leaf {
             compute.afford(64.0 * width as f64, what, "write the kernel as a `Term` or a `Formula`")?;
         }
         if leaf.is_dense() && leaf.is_distance() {
-            leaf.origins = origins(&leaf, data);
+            leaf.origins = origins(&leaf, data, compute.arch());
         }
         Ok((leaf, cost))
     }
@@ -198,21 +235,39 @@ impl Leaf {
     }
 }
 
-/// For `f32`, the mean, which keeps the most digits of typical rows. For `f64`, the point of each
-/// column's range that is nearest to zero, which removes an offset and costs no row a digit.
-fn origins(leaf: &Leaf, data: Data<'_>) -> [Vec<f64>; 2] {
-    let width = leaf.width;
-    let (mut mean, mut low, mut high) = (vec![0.0; width], vec![f64::MAX; width], vec![f64::MIN; width]);
-    let (mut buffer, mut spare, share) = (RowBuf::default(), Spare::default(), 1.0 / data.len() as f64);
-    let mut dense = RowBuf::default();
-    let mut add = |row: Row<'_>, _: &mut Spare| {
-        for (((&value, mean), low), high) in row.dense(&mut dense).iter().zip(&mut mean).zip(&mut low).zip(&mut high) {
-            *mean += value * share;
-            *low = if value < *low { value } else { *low };
-            *high = if value > *high { value } else { *high };
-        }
+/// For `f32`, the mean of a sample, which keeps the most digits of typical rows. For `f64`, the
+/// point of each column's range that is nearest to zero, which removes an offset and costs no row
+/// a digit. That is nearly always zero, and is then left empty.
+fn origins(leaf: &Leaf, data: Data<'_>, arch: Arch) -> [Vec<f64>; 2] {
+    let (mut buffer, mut dense, mut spare) = (RowBuf::default(), RowBuf::default(), Spare::default());
+    let mut visit = |index: usize, take: &mut dyn FnMut(&[f64])| {
+        let mut take = |row: Row<'_>, _: &mut Spare| take(row.dense(&mut dense));
+        AnyMap::through(&leaf.maps, data.row(index, &mut buffer), &mut spare, &mut take)
     };
-    (0..data.len()).for_each(|index| AnyMap::through(&leaf.maps, data.row(index, &mut buffer), &mut spare, &mut add));
-    let nearest = low.iter().zip(&high).map(|(&low, &high)| if low <= high { 0f64.clamp(low, high) } else { 0.0 });
-    [mean, nearest.collect()]
+    let (mut mean, sampled) = (vec![0.0; leaf.width], data.len().min(32 + data.len() / 64));
+    for index in (0..sampled).map(|step| step * data.len() / sampled) {
+        let share = (sampled as f64).recip();
+        visit(index, &mut |row| mean.iter_mut().zip(row).for_each(|(mean, value)| *mean += value * share));
+    }
+    let mut nearest = Vec::new();
+    for index in 0..data.len() {
+        let mut is_zero = true;
+        visit(index, &mut |row| {
+            nearest.extend_from_slice(if index == 0 { row } else { &[] });
+            is_zero = vectorized(
+                arch,
+                #[inline(always)]
+                || {
+                    nearest.iter_mut().zip(row).fold(true, |is_zero, (nearest, &value)| {
+                        *nearest = 0f64.max(nearest.min(value)).min(nearest.max(value));
+                        is_zero & (*nearest == 0.0)
+                    })
+                },
+            );
+        });
+        if is_zero {
+            return [mean, Vec::new()];
+        }
+    }
+    [mean, nearest]
 }

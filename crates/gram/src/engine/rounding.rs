@@ -94,6 +94,7 @@ fn leaf_probes(leaf: &Leaf, radius: f64, stretch: f64) -> Option<Probes> {
     };
     let span = radius * (1.0 + stretch);
     Some(match leaf.measure {
+        _ if leaf.layout == Layout::Table => return None,
         Measure::Dot | Measure::TextFeatures(_) => {
             let top = radius * radius * stretch;
             ladder(top).flat_map(|value| [(value, UNIT * top), (-value, UNIT * top)]).collect()

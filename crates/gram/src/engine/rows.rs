@@ -31,12 +31,21 @@ pub(super) struct Store<T> {
     pub solos: Vec<T>,
     /// The largest squared norm of a row.
     pub reach: f64,
+    /// Whether `values` is empty because the data hold the same rows.
+    pub is_given: bool,
 }
 
 impl<T: Float> Rows<T> {
-    /// All of `data`, which have been checked.
-    pub fn of(plan: &Plan, data: Data<'_>) -> Self {
+    /// All of `data`, which have been checked. Wide rows that need no converting are not copied,
+    /// so an engine needs `data` too.
+    pub fn beside(plan: &Plan, data: Data<'_>) -> Self {
         let mut rows = Self::default();
+        rows.clear(plan);
+        let is_contiguous = T::rows_of(data).is_some_and(|rows| rows.col_stride() == 1);
+        for (store, leaf) in rows.stores.iter_mut().zip(&plan.leaves) {
+            store.is_given =
+                is_contiguous && leaf.layout == Layout::Gemm && leaf.maps.is_empty() && leaf.origin::<T>().is_empty();
+        }
         rows.reserve(plan, data.len());
         let (mut buffer, mut spare) = (RowBuf::default(), Spare::default());
         (0..data.len()).for_each(|index| rows.push(plan, data.row(index, &mut buffer), &mut spare));
@@ -47,7 +56,7 @@ impl<T: Float> Rows<T> {
     pub fn reserve(&mut self, plan: &Plan, count: usize) {
         self.clear(plan);
         for (store, leaf) in self.stores.iter_mut().zip(&plan.leaves).filter(|(_, leaf)| leaf.is_dense()) {
-            store.values = zeroed(count * leaf.width);
+            store.values = zeroed(if store.is_given { 0 } else { count * leaf.width });
             store.values.clear();
             store.solos.reserve(count);
         }
@@ -100,6 +109,7 @@ impl<T: Float> Store<T> {
                     }
                 })
             }
+            (Layout::Table, _) => return,
             (Layout::Letters, _) => {
                 self.letters.extend(row.text().chars());
                 self.ends.push(self.letters.len());
@@ -135,6 +145,9 @@ impl<T: Float> Store<T> {
             }
             _ => 0.0,
         }));
+        if self.is_given {
+            self.values.clear();
+        }
     }
 
     fn push_entries(&mut self, entries: impl Iterator<Item = (u64, f64)>) {
@@ -160,23 +173,17 @@ impl<T: Float> Store<T> {
         &self.values[row * width..][..width]
     }
 
-    /// A copy of some rows.
+    /// A copy of some sparse rows or strings.
     pub fn gather(&self, leaf: &Leaf, rows: &[usize]) -> Self {
         let mut copy = Self { solos: rows.iter().map(|&row| self.solos[row]).collect(), ..Self::default() };
-        copy.values.reserve(if leaf.is_dense() { rows.len() * leaf.width } else { 0 });
-        for &row in rows {
-            match leaf.layout {
-                Layout::Strips | Layout::Gemm => copy.values.extend_from_slice(self.dense(row, leaf.width)),
-                Layout::Sparse => {
-                    copy.keys.extend_from_slice(&self.keys[self.span(row)]);
-                    copy.values.extend_from_slice(&self.values[self.span(row)]);
-                    copy.ends.push(copy.values.len());
-                }
-                Layout::Letters => {
-                    copy.letters.extend_from_slice(&self.letters[self.span(row)]);
-                    copy.ends.push(copy.letters.len());
-                }
+        for span in rows.iter().map(|&row| self.span(row)) {
+            if leaf.layout == Layout::Letters {
+                copy.letters.extend_from_slice(&self.letters[span]);
+            } else {
+                copy.keys.extend_from_slice(&self.keys[span.clone()]);
+                copy.values.extend_from_slice(&self.values[span]);
             }
+            copy.ends.push(copy.letters.len() + copy.values.len());
         }
         copy
     }

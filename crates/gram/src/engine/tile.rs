@@ -1,13 +1,14 @@
 //! Evaluates a plan's tree on one tile.
 
-use mercer_kernels::Float;
-use mercer_kernels::form::vectorized;
-use mercer_kernels::form::{Measure, measure_loops};
+use faer::MatRef;
+use mercer_kernels::form::{Measure, measure_loops, vectorized};
+use mercer_kernels::{Data, Float};
 use pulp::{Arch, Simd, WithSimd};
 
 use super::block::{Block, Part};
-use super::plan::{Node, Plan};
-use super::rows::Rows;
+use super::dense::Wide;
+use super::plan::{Layout, Leaf, Node, Plan};
+use super::rows::{Rows, Store};
 use super::{Buffers, dense, sparse};
 
 /// A plan with its rows and an instruction set: all that a tile needs beside its columns.
@@ -16,9 +17,25 @@ pub(crate) struct Engine<'a, T> {
     pub plan: &'a Plan,
     pub rows: &'a Rows<T>,
     pub arch: Arch,
+    given: Option<MatRef<'a, T>>,
 }
 
-impl<T: Float> Engine<'_, T> {
+impl<'a, T: Float> Engine<'a, T> {
+    /// The engine of rows that were pushed one by one.
+    pub fn new(plan: &'a Plan, rows: &'a Rows<T>, arch: Arch) -> Self {
+        Self { plan, rows, arch, given: None }
+    }
+
+    /// The engine of rows that were made [beside](Rows::beside) `data`.
+    pub fn beside(self, data: Data<'a>) -> Self {
+        Self { given: T::rows_of(data), ..self }
+    }
+
+    pub(super) fn wide(self, store: &'a Store<T>, leaf: &Leaf) -> Wide<'a, T> {
+        let stored = || MatRef::from_row_major_slice(&store.values, store.solos.len(), leaf.width);
+        Wide { values: self.given.filter(|_| store.is_given).unwrap_or_else(stored), solos: &store.solos }
+    }
+
     /// Fills `out` with a line of [`Block::stride`] values for each of `rows`.
     pub fn fill(self, rows: &[usize], block: &Block<T>, out: &mut [T], buffers: &mut Buffers) {
         let step = self.plan.tile_rows::<T>();
@@ -102,6 +119,12 @@ impl<T: Float> Engine<'_, T> {
             (Part::Strips(strips), Some(loops), _) => {
                 loops.sum_terms(self.arch, &x.values, leaf.width, rows, strips, out)
             }
+            (part, Some(loops), _) if leaf.layout == Layout::Gemm => {
+                let x = self.wide(x, leaf);
+                let z = if let Part::Copied(z) = part { self.wide(z, leaf) } else { x.run(&block.own) };
+                dense::by_gemm((leaf, loops), self.arch, (rows != block.own).then_some((x, rows)), z, out, buffers)
+            }
+            (Part::InPlace, ..) => by_pairs(rows, block, out, |row, column| leaf.table[(row, block.own[column])]),
             (Part::Indexed(z, index), Some(loops), _) => {
                 sparse::measure((leaf, loops), self.arch, (x, rows), (z, index), out, buffers)
             }
@@ -121,9 +144,6 @@ impl<T: Float> Engine<'_, T> {
                     value
                 });
             }),
-            (Part::Transposed(z, transposed), Some(loops), _) => {
-                dense::by_gemm((leaf, loops), self.arch, (x, rows), (z, transposed), out, buffers)
-            }
             _ => unreachable!("a block's part is built for its leaf's measure"),
         }
     }
@@ -138,13 +158,7 @@ fn by_pairs<T: Float>(rows: &[usize], block: &Block<T>, out: &mut [T], mut value
 }
 
 /// Copies a tile without its padding into lines of `stride` values, and returns whether all are finite.
-pub(crate) fn copy_lines<T: Float, U: Float>(
-    arch: Arch,
-    tile: &[T],
-    block: &Block<T>,
-    out: &mut [U],
-    stride: usize,
-) -> bool {
+fn copy_lines<T: Float, U: Float>(arch: Arch, tile: &[T], block: &Block<T>, out: &mut [U], stride: usize) -> bool {
     vectorized(
         arch,
         #[inline(always)]
@@ -159,6 +173,19 @@ pub(crate) fn copy_lines<T: Float, U: Float>(
             finite
         },
     )
+}
+
+/// `sums += weight * line`, for each line and its weight. A line may be longer than `sums`.
+pub(crate) fn add_lines<'a, T: Float>(arch: Arch, lines: impl IntoIterator<Item = (&'a [T], f64)>, sums: &mut [f64]) {
+    vectorized(
+        arch,
+        #[inline(always)]
+        || {
+            for (line, weight) in lines {
+                sums.iter_mut().zip(line).for_each(|(sum, value)| *sum += weight * value.widen());
+            }
+        },
+    );
 }
 
 /// `out[i * step] += scale * (line i of tile) · weights`. The weights are zero in the padding.

@@ -10,7 +10,7 @@ use argmin::core::{CostFunction, Executor, Gradient, State, TerminationReason};
 use argmin::solver::linesearch::MoreThuenteLineSearch;
 use argmin::solver::quasinewton::LBFGS;
 use faer::{ColRef, Mat, MatRef};
-use mercer_gram::Gram;
+use mercer_gram::{Gram, Measured};
 use mercer_kernels::AnyKernel;
 use mercer_kernels::registry::Domain;
 use mercer_solvers::dense::{Cholesky, add_product, dot, eigenpairs, product};
@@ -43,21 +43,21 @@ pub(super) struct Posterior {
 pub(super) struct Evidence<'a> {
     dataset: Dataset<'a>,
     weights: Vec<f64>,
+    measured: Measured<'a>,
     context: &'a Context,
 }
 
 impl<'a> Evidence<'a> {
-    pub fn new(dataset: Dataset<'a>, context: &'a Context) -> Result<Self> {
-        dataset.values().map(|_| Self { weights: dataset.all_weights(), dataset, context })
-    }
-
-    fn gram(&self, kernel: &AnyKernel) -> Result<Gram<'a>> {
-        Ok(Gram::new(kernel, self.dataset.data(), &self.context.compute)?)
+    /// The evidence for kernels like `kernel`, whose distances may take `allowance` bytes.
+    pub fn new(dataset: Dataset<'a>, kernel: &AnyKernel, allowance: usize, context: &'a Context) -> Result<Self> {
+        dataset.values()?;
+        let measured = Measured::new(&Gram::new(kernel, dataset.data(), &context.compute)?, allowance)?;
+        Ok(Self { weights: dataset.all_weights(), dataset, measured, context })
     }
 
     pub fn posterior(&self, kernel: &AnyKernel, noise: f64) -> Result<Posterior> {
         let (targets, factor) =
-            (self.dataset.values()?, factor(&self.gram(kernel)?, noise, &self.weights, self.context)?);
+            (self.dataset.values()?, factor(&self.measured.gram(kernel)?, noise, &self.weights, self.context)?);
         let whitened = factor.whiten(targets, faer::Par::Seq);
         let spread: f64 = factor.remainders().map(|rest| (std::f64::consts::TAU * rest).ln()).sum();
         let log_likelihood = -0.5 * (whitened.squared_norm_l2() + targets.ncols() as f64 * spread);
@@ -78,7 +78,7 @@ impl<'a> Evidence<'a> {
     /// The sum over the lower triangle of `sensitivity` times the Gram matrix of `kernel`.
     fn contract(&self, sensitivity: &Mat<f64>, kernel: &AnyKernel) -> Result<f64> {
         const BAND: usize = 128;
-        let (gram, n) = (self.gram(kernel)?, self.weights.len());
+        let (gram, n) = (self.measured.gram(kernel)?, self.weights.len());
         let all: Vec<usize> = (0..n).collect();
         let parts = self.context.compute.try_map(gram.cost() * (n * n) as f64, all.chunks(BAND), |band| {
             let block = gram.block(band, &all[band[0]..])?;
@@ -116,7 +116,7 @@ impl<'a> Evidence<'a> {
             let rows: Vec<usize> = (0..n).step_by(4).collect();
             let part = self.dataset.select(&rows, &rows);
             let search = Search {
-                evidence: &Evidence::new(part.view()?, self.context)?,
+                evidence: &Evidence::new(part.view()?, kernel, self.context.compute.memory / 16, self.context)?,
                 family,
                 frame,
                 state: RefCell::default(),

@@ -49,14 +49,11 @@ impl Fit for GaussianProcess {
             (dataset.rows_in_use(), Gram::weighted(&self.kernel, dataset.data(), dataset.weights(), &context.compute)?);
         let remedy = "use fewer rows, or kernel ridge with `--centers`";
         let copies = if self.fit_kernel || self.fit_noise { 3.0 } else { 1.0 };
-        context.compute.afford(
-            8.0 * copies * (rows.len() as f64).powi(2),
-            || format!("a Gaussian process on {} rows", rows.len()),
-            remedy,
-        )?;
-        let in_use = dataset.select(&rows, &rows);
-        let evidence = Evidence::new(in_use.view()?, context)?;
-        let start = whole.kernel().unwrap_or(&self.kernel);
+        let bytes = 8.0 * copies * (rows.len() as f64).powi(2);
+        context.compute.afford(bytes, || format!("a Gaussian process on {} rows", rows.len()), remedy)?;
+        let (in_use, start) = (dataset.select(&rows, &rows), whole.kernel().unwrap_or(&self.kernel));
+        let spare = if copies > 1.0 { context.compute.memory - bytes as usize } else { 0 };
+        let evidence = Evidence::new(in_use.view()?, start, spare, context)?;
         let is_free = |name: &String| self.fit_kernel && whole.kernel().is_some() && !self.held.contains(name);
         let (kernel, noise, report) = evidence.maximise(start, self.alpha, is_free, self.fit_noise)?;
         let posterior = evidence.posterior(&kernel, noise)?;

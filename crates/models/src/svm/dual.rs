@@ -80,9 +80,9 @@ impl qp::Matrix for Dual<'_> {
     }
 
     fn single_error(&self) -> Option<f64> {
-        // On very few rows, estimating the error takes longer than f32 saves.
+        // On very few rows, estimating the error and checking the answer take longer than f32 saves.
         let gram = self.matrix.gram();
-        (gram.len() > 64)
+        (gram.len() > if gram.is_very_costly() { 256 } else { 64 })
             .then(|| gram.rounding())
             .filter(|rounding| rounding.within(1e-4))
             .map(|rounding| rounding.error)

@@ -107,15 +107,20 @@ impl SvcModel {
         class * (2 * self.classes.len() - class - 1) / 2
     }
 
-    /// A class's votes, and the sum of the scores in its favour.
-    fn tally(&self, scores: &[f64], class: usize) -> (usize, f64) {
+    /// Against each other class, whether `class` wins, and the score in its favour.
+    fn duels(&self, scores: &[f64], class: usize) -> impl Iterator<Item = (bool, f64)> {
         let count = self.classes.len();
         let second_wins = |score: f64| score > 0.0 || score == 0.0 && self.ties == Ties::First;
-        let as_second =
-            (0..class).map(|a| scores[self.first_pair(a) + class - a - 1]).map(|score| (second_wins(score), score));
-        let as_first =
-            scores[self.first_pair(class)..][..count - class - 1].iter().map(|&score| (!second_wins(score), -score));
-        as_second.chain(as_first).fold((0, 0.0), |(votes, sum), (wins, score)| (votes + usize::from(wins), sum + score))
+        let as_second = (0..class).map(move |a| scores[self.first_pair(a) + class - a - 1]);
+        let as_first = scores[self.first_pair(class)..][..count - class - 1].iter();
+        as_second
+            .map(move |score| (second_wins(score), score))
+            .chain(as_first.map(move |&score| (!second_wins(score), -score)))
+    }
+
+    /// A class's votes, and the sum of the scores in its favour.
+    fn tally(&self, scores: &[f64], class: usize) -> (usize, f64) {
+        self.duels(scores, class).fold((0, 0.0), |(votes, sum), (wins, score)| (votes + usize::from(wins), sum + score))
     }
 }
 
@@ -159,12 +164,14 @@ impl Model for SvcModel {
 
     // Votes are counted as the scores come, since all pairs' scores for all rows can be huge.
     fn predictions(&self, data: Data<'_>, context: &Context) -> Result<Predictions> {
-        let winners = self.expansion.evaluate_with(data, &context.compute, 1, &|sums, out| {
+        let winners = self.expansion.choose(data, &context.compute, &|sums, doubt| {
             let mut scores = vec![0.0; self.intercepts.len()];
             self.finish(sums, &mut scores);
-            out[0] = self.decide(&scores) as f64;
+            let winner = self.decide(&scores);
+            // Only a class that clearly beats all others is safe from errors in the scores.
+            (doubt == 0.0 || self.duels(&scores, winner).all(|(_, score)| score > doubt)).then_some(winner)
         })?;
-        Ok(Predictions::Classes(winners.values().iter().map(|&class| class as usize).collect()))
+        Ok(Predictions::Classes(winners))
     }
 
     fn decide(&self, scores: &[f64]) -> usize {

@@ -1,5 +1,7 @@
 //! Weighted sums of kernel functions: the prediction of nearly every kernel model.
 
+mod direct;
+
 use std::ops::Range;
 use std::sync::OnceLock;
 
@@ -11,11 +13,15 @@ use pulp::Arch;
 use serde::{Deserialize, Serialize};
 
 use crate::basis::Packed;
-use crate::engine::{Buffers, Engine, PerPrecision, add_dots};
+use crate::engine::{Buffers, Engine, PerPrecision, Plan, add_dots};
 use crate::{Basis, Compute, Error, Result, Scratch};
+use direct::Collapsed;
 
 /// `f32` tiles serve `f32` queries while their error stays within this share of the sums' scale.
 const SCORE_ACCURACY: f64 = 1e-4;
+
+/// `f32` tiles steer the choices of queries up to this many times as far out as the centres.
+const STEERING_STRETCH: f64 = 4.0;
 
 /// Up to this many columns of coefficients are summed by dot products, and more by faer.
 const FEW_COLUMNS: usize = 4;
@@ -72,16 +78,10 @@ struct Prepared<T> {
     packed: Packed<T>,
     /// A padded line for each column of coefficients if they are few, and otherwise row after row.
     weights: Vec<(usize, AVec<T>)>,
+    /// How far queries may lie for sums in `f32` to be accurate.
     reach: Option<Vec<f64>>,
-}
-
-/// Under the linear kernel each sum is one dot product, with Σ_j c_j centre j.
-#[derive(Debug)]
-struct Collapsed {
-    /// The features in use, ascending, if the centres are sparse.
-    features: Option<Vec<u32>>,
-    /// A row for each feature and a column for each output.
-    weights: Matrix,
+    /// How far they may lie for those sums to steer, and a cautious bound on their error there.
+    steering: Option<(Vec<f64>, f64)>,
 }
 
 impl Expansion {
@@ -181,13 +181,62 @@ impl Expansion {
         width: usize,
         finish: &(dyn Fn(&[f64], &mut [f64]) + Sync),
     ) -> Result<Matrix> {
+        let reach = self.single(compute, matches!(queries, Data::F32(_))).and_then(|single| single.reach.as_deref());
+        self.evaluate_within(queries, reach, compute, width, finish)
+    }
+
+    /// The choice that `choose(sums, doubt)` makes for each query. It must give `None` if errors of
+    /// `doubt` in the sums could change its choice, and never for a doubt of 0.
+    ///
+    /// Nearly all choices are clear from `f32` tiles, and only the rest are computed in `f64`.
+    pub fn choose(
+        &self,
+        queries: Data<'_>,
+        compute: &Compute,
+        choose: &(dyn Fn(&[f64], f64) -> Option<usize> + Sync),
+    ) -> Result<Vec<usize>> {
+        let given = |doubt: f64| {
+            move |sums: &[f64], out: &mut [f64]| out[0] = choose(sums, doubt).map_or(-1.0, |choice| choice as f64)
+        };
+        // Packing the centres a second time takes as long as many queries.
+        let single = self.single(compute, queries.len() >= 256);
+        let steering = single.filter(|single| single.reach.is_none() || !matches!(queries, Data::F32(_)));
+        let choices = match steering.and_then(|single| single.steering.as_ref()) {
+            None => self.evaluate_with(queries, compute, 1, &given(0.0))?.into_values(),
+            Some((reach, doubt)) => {
+                let mut choices = self.evaluate_within(queries, Some(reach), compute, 1, &given(*doubt))?.into_values();
+                let unclear: Vec<usize> = (0..choices.len()).filter(|&query| choices[query] < 0.0).collect();
+                let exact = self.evaluate_within(queries.select(&unclear).view(), None, compute, 1, &given(0.0))?;
+                unclear.iter().zip(exact.values()).for_each(|(&query, &choice)| choices[query] = choice);
+                choices
+            }
+        };
+        Ok(choices.into_iter().map(|choice| choice as usize).collect())
+    }
+
+    /// The plan, if the sums take tiles.
+    fn plan(&self) -> Option<&Plan> {
+        self.basis.plan().filter(|_| self.collapsed().is_none())
+    }
+
+    /// The centres in `f32`, if they are `wanted` and may be used.
+    fn single(&self, compute: &Compute, wanted: bool) -> Option<&Prepared<f32>> {
+        (wanted && !compute.paths.double_only && self.plan().is_some()).then(|| self.prepared())
+    }
+
+    /// Evaluates queries within `reach` by `f32` tiles, and the others by `f64` ones.
+    fn evaluate_within(
+        &self,
+        queries: Data<'_>,
+        reach: Option<&[f64]>,
+        compute: &Compute,
+        width: usize,
+        finish: &(dyn Fn(&[f64], &mut [f64]) + Sync),
+    ) -> Result<Matrix> {
         self.basis.accept(queries)?;
-        let (outputs, arch) = (self.partial_sums(), compute.arch());
-        let plan = self.basis.plan().filter(|_| self.collapsed().is_none());
-        let single = plan.is_some() && matches!(queries, Data::F32(_)) && !compute.paths.double_only;
-        let reach = if single { self.prepared::<f32>().reach.as_deref() } else { None };
-        let step =
-            plan.map_or(256, |plan| plan.task_rows(self.basis.len()).max(self.coefficients.ncols().clamp(32, 192)));
+        let (plan, outputs, arch) = (self.plan(), self.partial_sums(), compute.arch());
+        let least = self.coefficients.ncols().clamp(32, 192);
+        let step = plan.map_or(256, |plan| plan.task_rows(queries.len(), self.basis.len()).max(least));
         let each = match self.collapsed() {
             Some(collapsed) => 8.0 * collapsed.weights.values().len().min(1 << 12) as f64,
             None => (self.basis.cost() + self.coefficients.ncols() as f64) * self.basis.len() as f64,
@@ -202,9 +251,9 @@ impl Expansion {
                     sums.fill(0.0);
                     if let Some(plan) = plan {
                         match self.basis.load_within(plan, queries, range.clone(), reach)? {
-                            Some(rows) => self.add_tiles(Engine { plan, rows: &rows, arch }, &all, sums, buffers),
+                            Some(rows) => self.add_tiles(Engine::new(plan, &rows, arch), &all, sums, buffers),
                             None => self.add_tiles::<f64>(
-                                Engine { plan, rows: &self.basis.load(plan, queries, range)?, arch },
+                                Engine::new(plan, &self.basis.load(plan, queries, range)?, arch),
                                 &all,
                                 sums,
                                 buffers,
@@ -235,11 +284,11 @@ impl Expansion {
         self.basis.check(0, row, spare)?;
         buffers.with(self.partial_sums(), |sums: &mut [f64], buffers| {
             sums.fill(0.0);
-            match self.basis.plan().filter(|_| self.collapsed().is_none()) {
+            match self.plan() {
                 Some(plan) => {
                     rows.clear(plan);
                     rows.push(plan, row, spare);
-                    self.add_row(Engine { plan, rows, arch: Arch::new() }, sums, buffers);
+                    self.add_row(Engine::new(plan, rows, Arch::new()), sums, buffers);
                 }
                 None => self.add_directly(row, sums),
             }
@@ -292,38 +341,6 @@ impl Expansion {
         }
     }
 
-    /// The sums for a linear or a precomputed kernel, which need no tiles.
-    fn add_directly(&self, row: Row<'_>, sums: &mut [f64]) {
-        let add = |sums: &mut [f64], value: f64, weights: &[f64]| {
-            sums.iter_mut().zip(weights).for_each(|(sum, weight)| *sum += value * weight);
-        };
-        match (self.collapsed(), row) {
-            (Some(Collapsed { features: None, weights }), Row::Dense(values)) => {
-                let (row, out) = (
-                    MatRef::from_row_major_slice(values, 1, values.len()),
-                    MatMut::from_row_major_slice_mut(&mut sums[..weights.ncols()], 1, weights.ncols()),
-                );
-                matmul(out, Accum::Add, row, weights.view(), 1.0, Par::Seq);
-            }
-            (Some(Collapsed { features, weights }), _) => {
-                for (feature, value) in row.entries() {
-                    if let Ok(place) =
-                        features.as_ref().map_or(Ok(feature), |used| used.binary_search(&(feature as u32)))
-                    {
-                        add(sums, value, weights.row(place));
-                    }
-                }
-            }
-            (None, _) => {
-                for (output, span) in self.spans() {
-                    span.for_each(|center| {
-                        add(&mut sums[output..], row.get(self.basis.columns()[center]), self.coefficients.row(center))
-                    });
-                }
-            }
-        }
-    }
-
     fn prepared<T: Float>(&self) -> &Prepared<T> {
         self.prepared.get::<T, _>(|| {
             let packed = self.basis.pack::<T>(self.spans().map(|span| span.1));
@@ -343,72 +360,21 @@ impl Expansion {
             let weights = weights.collect();
             // Errors of entries are nearly independent, so they add up as a Euclidean norm.
             let coefficients = self.coefficients.view();
-            let norms = self.spans().flat_map(|(_, span)| {
-                coefficients.subrows(span.start, span.len()).col_iter().map(|column| column.norm_l2())
-            });
-            let norm = norms.fold(0.0, f64::max);
+            let columns = self.spans().flat_map(|(_, span)| coefficients.subrows(span.start, span.len()).col_iter());
+            let (norm, total) = columns
+                .fold((0.0, 0.0), |(norm, total), column| (column.norm_l2().max(norm), column.norm_l1().max(total)));
             let fits = size_of::<T>() == 4 && (1e-12..1e12).contains(&norm);
             let reach = fits.then(|| {
                 self.basis.single_reach(&packed.radii, |rounding| rounding.error * norm <= SCORE_ACCURACY * self.scale)
             });
-            Prepared { packed, weights, reach: reach.flatten() }
+            // A choice must be right, so this bound also allows for errors that agree, as those of
+            // duplicate centres do, and for a pair's two groups.
+            let steering = self.basis.plan().filter(|_| fits).map(|plan| {
+                let doubt = plan.rounding(&packed.radii, STEERING_STRETCH).error * (6.0 * norm + 0.2 * total);
+                (packed.radii.iter().map(|radius| radius * STEERING_STRETCH).collect(), doubt)
+            });
+            let steering = steering.filter(|steering| steering.1 <= 0.1 * self.scale);
+            Prepared { packed, weights, reach: reach.flatten(), steering }
         })
-    }
-
-    fn collapsed(&self) -> Option<&Collapsed> {
-        let build = || {
-            // With very many pairs of groups, the weights would dwarf the centres.
-            let stored = if let Some(Data::Sparse(rows)) = self.basis.rows() {
-                rows.parts().2.len()
-            } else {
-                self.basis.len() * self.basis.shape().width().ok()?
-            };
-            Collapsed::of(self, (4 * stored).max(1 << 24))
-        };
-        self.collapsed.get_or_init(build).as_ref()
-    }
-
-    /// Under the linear kernel, each sum's weight on each feature: a row for each sum.
-    pub fn weights(&self) -> Option<Matrix> {
-        let Collapsed { features, weights } = Collapsed::of(self, usize::MAX)?;
-        let mut all = Matrix::zeros(self.outputs(), self.basis.shape().width().ok()?);
-        for (place, weights) in weights.iter_rows().enumerate() {
-            let feature = features.as_ref().map_or(place, |used| used[place] as usize);
-            weights.iter().enumerate().for_each(|(output, &weight)| all[(output, feature)] = weight);
-        }
-        Some(all)
-    }
-}
-
-impl Collapsed {
-    /// The weights of an expansion, if its kernel is linear and they are at most `limit` numbers.
-    fn of(expansion: &Expansion, limit: usize) -> Option<Self> {
-        let Expansion { basis, coefficients, .. } = expansion;
-        let centers = basis.rows().filter(|_| basis.plan().is_some_and(|plan| plan.form.is_linear()))?;
-        let features = if let Data::Sparse(rows) = centers {
-            let mut used = rows.parts().1.to_vec();
-            used.sort_unstable();
-            used.dedup();
-            Some(used)
-        } else {
-            None
-        };
-        let height = features.as_ref().map_or(basis.shape().width().ok()?, Vec::len);
-        if height.saturating_mul(expansion.partial_sums()) > limit {
-            return None;
-        }
-        let (mut partial, mut buffer) = (Matrix::zeros(height, expansion.partial_sums()), Default::default());
-        for (output, center) in expansion.spans().flat_map(|(output, span)| span.map(move |center| (output, center))) {
-            let used: Vec<_> = (output..).zip(coefficients.row(center)).filter(|entry| *entry.1 != 0.0).collect();
-            for (feature, value) in centers.row(center, &mut buffer).entries() {
-                let place =
-                    features.as_ref().map_or(feature, |all| all.partition_point(|&other| (other as usize) < feature));
-                used.iter().for_each(|&(sum, coefficient)| partial[(place, sum)] += value * coefficient);
-            }
-        }
-        let mut weights = Matrix::zeros(height, expansion.outputs());
-        (0..height)
-            .for_each(|place| weights.row_mut(place).copy_from_slice(expansion.join_pairs(partial.row_mut(place))));
-        Some(Self { features, weights })
     }
 }

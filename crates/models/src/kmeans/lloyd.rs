@@ -1,0 +1,148 @@
+//! The search for a partition: k-means++ starts, then Lloyd's iteration.
+
+use faer::Mat;
+use mercer_solvers::{Progress, Report, Stop};
+use rand::RngExt;
+
+use super::means::{Change, Means, Members};
+use super::{KMeansModel, KernelKMeans};
+use crate::model::arg_max;
+use crate::{Context, Head, Machine, Result};
+
+/// Rows assigned to clusters.
+pub(super) struct Partition {
+    labels: Vec<usize>,
+    sizes: Vec<f64>,
+    /// |m|² of each cluster.
+    norms: Vec<f64>,
+    inertia: f64,
+    report: Report,
+}
+
+pub(super) struct Job<'a> {
+    pub settings: &'a KernelKMeans,
+    pub weights: Vec<f64>,
+    pub diagonal: Vec<f64>,
+    pub context: &'a Context,
+}
+
+impl Job<'_> {
+    /// Each row's nearest starting row. Each start is the best of a few draws in proportion to
+    /// the squared distance from the starts before it.
+    fn start(&self, means: &mut dyn Means, attempt: usize) -> Result<Vec<usize>> {
+        let (n, clusters, mut rng) = (self.weights.len(), self.settings.clusters, self.context.rng(2 + attempt as u64));
+        let (mut labels, mut nearest) = (vec![0; n], vec![f64::INFINITY; n]);
+        for cluster in 0..clusters {
+            let mut total = 0.0;
+            let shares = nearest
+                .iter()
+                .zip(&self.weights)
+                .map(|(distance, weight)| weight * if cluster == 0 { 1.0 } else { distance.max(0.0) });
+            let ladder: Vec<f64> = shares.map(|share| (total += share, total).1).collect();
+            let draws = (0..if cluster == 0 { 1 } else { 2 + (clusters as f64).ln() as usize })
+                .map(|_| rng.random::<f64>() * total);
+            let rows: Vec<usize> = match self.settings.start_rows.get(cluster) {
+                Some(&row) => vec![row],
+                None => draws.map(|height| ladder.partition_point(|&step| step <= height).min(n - 1)).collect(),
+            };
+            let values = means.kernel_rows(&rows)?;
+            let distance =
+                |draw: usize, row: usize| self.diagonal[row] - 2.0 * values[(draw, row)] + values[(draw, rows[draw])];
+            let gains: Vec<f64> = (0..rows.len())
+                .map(|draw| -(0..n).map(|row| self.weights[row] * distance(draw, row).min(nearest[row])).sum::<f64>())
+                .collect();
+            let best = arg_max(&gains);
+            for row in 0..n {
+                if distance(best, row) < nearest[row] {
+                    (labels[row], nearest[row]) = (cluster, distance(best, row));
+                }
+            }
+        }
+        Ok(labels)
+    }
+
+    /// Lloyd's iteration. Only the rows that change cluster move the means, and only those that
+    /// the means' moves could have changed are looked at (Hamerly, "Making k-means even faster", 2010).
+    fn settle(&self, means: &mut dyn Means, mut labels: Vec<usize>) -> Result<Partition> {
+        let (n, clusters, weights) = (labels.len(), self.settings.clusters, &self.weights);
+        let mut changes: Vec<Change> =
+            (0..n).filter(|&row| weights[row] > 0.0).map(|row| (row, labels[row], weights[row])).collect();
+        // How much further each row's second nearest mean is than its nearest, at the least.
+        let (mut leads, mut distances, mut iterations) = (vec![0.0; n], vec![0.0; n], 0);
+        let mut limit = None;
+        means.clear();
+        loop {
+            let mut sizes = vec![0.0; clusters];
+            labels.iter().zip(weights).for_each(|(&label, weight)| sizes[label] += weight);
+            let (norms, moves) = means.update(&changes, Members { labels: &labels, weights, sizes: &sizes })?;
+            let (empty, furthest) =
+                (sizes.iter().position(|&size| size == 0.0), moves.iter().copied().fold(0.0, f64::max));
+            leads.iter_mut().zip(&labels).for_each(|(lead, &label)| *lead -= moves[label] + furthest);
+            // The last round looks at every row, and so does one that must fill a cluster.
+            let is_thorough = changes.is_empty() || empty.is_some() || limit.is_some();
+            let rows: Vec<usize> = (0..n).filter(|&row| is_thorough || leads[row] <= 0.0).collect();
+            let (mut next, factors) = (labels.clone(), sizes.iter().map(|size| 2.0 / size).collect::<Vec<_>>());
+            means.with_products(&rows, &mut |products| {
+                for (&row, products) in rows.iter().zip(products.row_iter()) {
+                    let (mut best, mut second) = (f64::NEG_INFINITY, f64::NEG_INFINITY);
+                    for cluster in (0..clusters).filter(|&cluster| sizes[cluster] > 0.0) {
+                        let closeness = factors[cluster] * products[cluster] - norms[cluster];
+                        second = second.max(closeness.min(best));
+                        (best, next[row]) = if closeness > best { (closeness, cluster) } else { (best, next[row]) };
+                    }
+                    let length = |closeness: f64| (self.diagonal[row] - closeness).max(0.0).sqrt();
+                    distances[row] = weights[row] * (self.diagonal[row] - best);
+                    leads[row] = (length(second) - length(best)).min(f64::MAX);
+                }
+            })?;
+            if let Some(empty) = empty {
+                // It takes the row that is worst served, unless all are served exactly.
+                let worst = arg_max(&distances);
+                if distances[worst] > 1e-9 * weights[worst] * self.diagonal[worst] {
+                    (next[worst], leads[worst]) = (empty, 0.0);
+                }
+            }
+            let moved = rows.iter().copied().filter(|&row| next[row] != labels[row] && weights[row] > 0.0);
+            changes =
+                moved.flat_map(|row| [(row, labels[row], -weights[row]), (row, next[row], weights[row])]).collect();
+            let gap = changes.len() as f64 / (2 * n) as f64;
+            if limit.is_none() {
+                iterations += 1;
+                limit = self.context.observer().limit_reached(Progress { iterations, gap, tolerance: 0.0 }, 500)?;
+            }
+            let stop = if changes.is_empty() { Some(Stop::Converged) } else { limit };
+            if let Some(stop) = stop.filter(|_| rows.len() == n) {
+                let (inertia, labels) = (distances.iter().sum(), if changes.is_empty() { next } else { labels });
+                return Ok(Partition { labels, sizes, norms, inertia, report: Report { stop, gap, iterations } });
+            }
+            labels = next;
+        }
+    }
+
+    /// The partition of least inertia among the starts.
+    pub fn best(&self, means: &mut dyn Means) -> Result<Partition> {
+        let starts = if self.settings.start_rows.is_empty() { self.settings.starts } else { 1 };
+        let mut attempt = |number| self.start(means, number).and_then(|labels| self.settle(means, labels));
+        let first = attempt(0)?;
+        (1..starts).try_fold(first, |best, number| {
+            attempt(number).map(|next| if next.inertia < best.inertia { next } else { best })
+        })
+    }
+
+    /// The model whose scores are 2 x · m - |m|², given how to build one from the rows' shares in 2 m.
+    pub fn model(
+        &self,
+        partition: Partition,
+        machine: impl FnOnce(Mat<f64>, Vec<f64>, Head, Report) -> Result<Machine>,
+    ) -> Result<KMeansModel> {
+        let Partition { labels, sizes, norms, inertia, report } = partition;
+        let is_member = |row: usize, cluster| labels[row] == cluster && self.weights[row] > 0.0;
+        let shares = Mat::from_fn(labels.len(), sizes.len(), |row, cluster| {
+            if is_member(row, cluster) { 2.0 * self.weights[row] / sizes[cluster] } else { 0.0 }
+        });
+        // A cluster that stayed empty is never the nearest.
+        let offsets = norms.iter().zip(&sizes).map(|(norm, &size)| if size > 0.0 { -norm } else { -1e300 }).collect();
+        let head = Head::Clusters((0..sizes.len()).map(|cluster| cluster.to_string()).collect());
+        Ok(KMeansModel { machine: machine(shares, offsets, head, report)?, inertia, sizes, labels })
+    }
+}
