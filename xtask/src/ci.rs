@@ -7,9 +7,9 @@ use crate::{Result, manual};
 
 type Step = (&'static str, fn() -> Result);
 
-const STEPS: [Step; 7] = [
-    ("format", || cargo("fmt --all --check")),
-    ("clippy", || cargo(&format!("clippy {RUST} --workspace --all-targets -- -D warnings"))),
+const STEPS: [Step; 8] = [
+    ("format", format),
+    ("clippy", clippy),
     ("test", test),
     ("docs", || {
         shell::run(command("cargo", &format!("doc {RUST} --no-deps --lib")).env("RUSTDOCFLAGS", "-D warnings"))
@@ -17,10 +17,14 @@ const STEPS: [Step; 7] = [
     ("examples", examples),
     ("manual", manual::run),
     ("python", python),
+    ("package", || cargo("package --locked --workspace --allow-dirty --no-verify --quiet")),
 ];
 
 /// One selection of features for all steps lets them share their builds.
-pub const RUST: &str = "--locked --all-features";
+const RUST: &str = "--locked --all-features";
+
+/// The one crate outside the workspace.
+const EXAMPLE_WHEEL: &str = "examples/custom-kernel-python";
 
 pub fn run(names: &[String]) -> Result {
     if let Some(name) = names.iter().find(|name| !STEPS.iter().any(|step| step.0 == *name)) {
@@ -32,6 +36,28 @@ pub fn run(names: &[String]) -> Result {
         eprintln!("== {name} passed in {:.0?}", start.elapsed());
     }
     Ok(())
+}
+
+/// Builds the programs and examples that other steps run.
+pub fn build() -> Result {
+    cargo(&format!("build {RUST} --bins --examples"))
+}
+
+/// Gives the example wheel the workspace's versions, so that it shares their builds.
+fn lock_example_wheel() -> Result {
+    std::fs::copy(root().join("Cargo.lock"), root().join(EXAMPLE_WHEEL).join("Cargo.lock"))?;
+    Ok(())
+}
+
+fn format() -> Result {
+    cargo("fmt --all --check")?;
+    cargo(&format!("fmt --manifest-path {EXAMPLE_WHEEL}/Cargo.toml --check"))
+}
+
+fn clippy() -> Result {
+    cargo(&format!("clippy {RUST} --workspace --all-targets -- -D warnings"))?;
+    lock_example_wheel()?;
+    cargo(&format!("clippy --manifest-path {EXAMPLE_WHEEL}/Cargo.toml -- -D warnings"))
 }
 
 fn test() -> Result {
@@ -57,7 +83,7 @@ fn install_libsvm() -> Result {
 
 /// Runs each example in a scratch folder, since some write pictures.
 fn examples() -> Result {
-    cargo(&format!("build {RUST} --bins --examples"))?;
+    build()?;
     let folder = root().join("target/example-output");
     std::fs::create_dir_all(&folder)?;
     for entry in std::fs::read_dir(root().join("examples/tour/examples"))? {
@@ -75,5 +101,7 @@ fn python() -> Result {
     venv.install_mercer()?;
     run("mypy", "--ignore-missing-imports --disallow-untyped-defs benches/compare crates/models/tests/reference")?;
     shell::run(venv.command("mypy", "")?.current_dir(root().join("crates/python")))?;
+    build()?;
+    lock_example_wheel()?;
     run("pytest", "crates/python/tests")
 }

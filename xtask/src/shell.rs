@@ -33,10 +33,10 @@ pub fn cargo(arguments: &str) -> Result {
     run(&mut command("cargo", arguments))
 }
 
-/// `PATH` with `folder` first.
-pub fn path_with(folder: PathBuf) -> Result<std::ffi::OsString> {
+/// `PATH` with `folders` first.
+pub fn path_with(folders: impl IntoIterator<Item = PathBuf>) -> Result<std::ffi::OsString> {
     let rest = std::env::var_os("PATH").unwrap_or_default();
-    Ok(std::env::join_paths(std::iter::once(folder).chain(std::env::split_paths(&rest)))?)
+    Ok(std::env::join_paths(folders.into_iter().chain(std::env::split_paths(&rest)))?)
 }
 
 /// A Python virtual environment under `target/`.
@@ -56,7 +56,7 @@ impl Venv {
     /// One of its programs, run as if the environment were active.
     pub fn command(&self, program: &str, arguments: &str) -> Result<Command> {
         let mut command = command(self.0.join("bin").join(program), arguments);
-        command.env("VIRTUAL_ENV", &self.0).env("PATH", path_with(self.0.join("bin"))?);
+        command.env("VIRTUAL_ENV", &self.0).env("PATH", path_with([self.0.join("bin")])?);
         Ok(command)
     }
 
