@@ -71,6 +71,9 @@ pub enum Error {
     #[error("this model has no probabilities; train a classifier with them turned on")]
     NoProbabilities,
 
+    #[error("the rows do not differ under this kernel, so there is no component; give more varied rows")]
+    NoComponents,
+
     #[error("{model} needs a positive semi-definite kernel, which `{kernel}` is not; choose another, such as rbf")]
     Indefinite { model: &'static str, kernel: String },
 

@@ -59,9 +59,7 @@ fn wanted(components: Option<usize>) -> Result<usize> {
 fn largest(matrix: &Centred<'_>, count: usize, resources: Resources<'_>) -> Result<Eigenpairs> {
     let pairs = eigen::largest(matrix, count, resources)?;
     if pairs.values.is_empty() {
-        return Err(Error::Unsupported(
-            "the rows do not differ under this kernel, so there is no component; give more varied rows".into(),
-        ));
+        return Err(Error::NoComponents);
     }
     Ok(pairs)
 }

@@ -8,6 +8,8 @@ use pyo3::prelude::*;
 
 pub type Result<T, E = Failure> = std::result::Result<T, E>;
 
+pyo3::create_exception!(mercer._native, NoComponents, PyValueError, "The rows do not differ under the kernel.");
+
 /// An exception to be. Unlike `PyErr`, it can be made from each crate's error by `?`.
 pub struct Failure(PyErr);
 
@@ -37,6 +39,7 @@ impl From<Error> for Failure {
                               `Nystroem` or `n_centers` approximate";
                 Self(PyMemoryError::new_err(format!("{error}. {remedy}")))
             }
+            Error::NoComponents => Self(NoComponents::new_err(error.to_string())),
             error => Self::value(error),
         }
     }
@@ -77,15 +80,4 @@ pub fn guarded<R>(job: impl FnOnce() -> Result<R>) -> Result<R> {
         let message = format!("a fault in Mercer or in a kernel; please report it: {}", message.unwrap_or("unknown"));
         Err(PyRuntimeError::new_err(message).into())
     })
-}
-
-/// The bytes of a value that is pickled but is no model file.
-pub fn pickled(value: &impl serde::Serialize) -> Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    ciborium::into_writer(value, &mut bytes).map_err(Failure::value)?;
-    Ok(bytes)
-}
-
-pub fn unpickled<T: serde::de::DeserializeOwned>(bytes: &[u8]) -> Result<T> {
-    guarded(|| ciborium::from_reader(bytes).map_err(|error| Failure::value(format!("cannot unpickle: {error}"))))
 }

@@ -12,6 +12,7 @@ mod kernel;
 mod maps;
 mod model;
 mod parts;
+mod pickle;
 mod runner;
 mod sklearn_kernels;
 mod sums;
@@ -21,6 +22,7 @@ use pyo3::prelude::*;
 /// Fills a module with everything that the package `mercer` needs of its native half.
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("VERSION", env!("CARGO_PKG_VERSION"))?;
+    module.add("NoComponents", module.py().get_type::<error::NoComponents>())?;
     module.add_class::<arrays::Problem>()?;
     module.add_class::<estimator::Estimator>()?;
     module.add_class::<kernel::Kernel>()?;

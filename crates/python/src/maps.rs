@@ -11,8 +11,9 @@ use numpy::PyArray2;
 use pyo3::prelude::*;
 
 use crate::arrays::{Dense, Rows, array, rows_to_python};
-use crate::error::{Failure, Result, pickled, unpickled};
+use crate::error::{Failure, Result};
 use crate::kernel::Kernel;
+use crate::pickle::{pickled, unpickled};
 use crate::runner::{Length, Runner};
 
 #[pyclass(frozen, module = "mercer._native")]

@@ -6,7 +6,7 @@ use std::sync::Mutex;
 use mercer_io::{Input, ModelFile};
 use mercer_models::gram::{Basis, Expansion};
 use mercer_models::kernels::{Data, Matrix, RowBuf, Shape};
-use mercer_models::solvers::Report;
+use mercer_models::solvers::{Report, Stop};
 use mercer_models::table::{Encoder, Encoding, Header, Roles, Survey, Table, Tally};
 use mercer_models::{
     Context, FittedPipeline, GaussianProcessModel, Head, Machine, Model as _, PerceptronModel, Predictions, Scratch,
@@ -175,11 +175,15 @@ impl Model {
         if let Input::Serials(serials) = &self.file.input { Some(serials.clone()) } else { None }
     }
 
-    /// Why its solver stopped, and the same with the iterations and the gap, in words.
     #[getter]
-    fn report(&self) -> (String, String) {
-        let report = self.whole().report();
-        (format!("{:?}", report.stop), report.to_string())
+    fn converged(&self) -> bool {
+        self.whole().report().stop == Stop::Converged
+    }
+
+    /// Why its solver stopped, with the iterations and the gap, in words.
+    #[getter]
+    fn report(&self) -> String {
+        self.whole().report().to_string()
     }
 
     fn summary(&self) -> Vec<(&'static str, String)> {

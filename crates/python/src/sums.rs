@@ -6,9 +6,10 @@ use mercer_models::ridge::NystroemSums;
 use pyo3::prelude::*;
 
 use crate::arrays::{Problem, Rows};
-use crate::error::{Result, pickled, unpickled};
+use crate::error::Result;
 use crate::kernel::Kernel;
 use crate::model::Model;
+use crate::pickle::{pickled, unpickled};
 use crate::runner::{Length, Runner};
 
 #[pyclass(frozen, module = "mercer._native")]

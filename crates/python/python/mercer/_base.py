@@ -135,10 +135,9 @@ class KernelModel(KernelInput):
 
     def _keep(self, model: _native.Model) -> None:
         self._model = model
-        stop, report = model.report
-        if stop != "Converged":
+        if not model.converged:
             remedy = "scale the data, or loosen the tolerance or any limit on iterations"
-            warnings.warn(f"{type(self).__name__} {report}; {remedy}", ConvergenceWarning, stacklevel=4)
+            warnings.warn(f"{type(self).__name__} {model.report}; {remedy}", ConvergenceWarning, stacklevel=4)
 
     def _ask(self, question: Callable[[_native.Model, Rows], NDArray[Any]], X: Any) -> NDArray[Any]:
         rows = self._queries(X)

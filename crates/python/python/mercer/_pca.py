@@ -104,9 +104,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelModel):
         kernel, values = self._native_kernel(rows, problem), self._training_input(rows)
         try:
             model = self._estimator(kernel).fit(values, problem)
-        except ValueError as error:
-            if "there is no component" not in str(error):
-                raise
+        except _native.NoComponents:
             # A native model has at least one score, so the function that is always 0 stands in.
             zeros = _native.Problem(None, values=np.zeros((_inputs.count(rows), 1)))
             return _native.Estimator("ridge", kernel, {}).fit(values, zeros), np.empty(0), None

@@ -92,4 +92,4 @@ class SupportVectorMachine(KernelModel):
     def fit_status_(self) -> int:
         """0 if the solver converged, and otherwise 1."""
         check_is_fitted(self)
-        return int(self._model.report[0] != "Converged")
+        return int(not self._model.converged)

@@ -57,7 +57,7 @@ class SVR(KernelRegressor, SupportVectorMachine):
         return self._solver("svr", kernel, {"c": price, "epsilon": number("epsilon", self.epsilon)})
 
     def _keep(self, model: _native.Model) -> None:
-        if np.inf == self.C and model.report[0] != "Converged":
+        if np.inf == self.C and not model.converged:
             raise ValueError("no function within `epsilon` of every target was found; give `C` a finite value")
         super()._keep(model)
 
