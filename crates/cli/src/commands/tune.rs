@@ -70,11 +70,7 @@ impl Tune {
         let grid = self.grid(&*pipeline, &set, &context)?;
         let folds = self.folds.folds(&set, context.seed)?;
 
-        context.observer().part_done(
-            "candidates",
-            0,
-            grid.axes.iter().fold(1, |size, axis| axis.1.len().saturating_mul(size)),
-        );
+        context.observer().part_done("candidates", 0, grid.size());
         let found = search(&*pipeline, &grid, &dataset, &folds, metric, &context)
             .map_err(|error| set.explain_in_folds(error, &*pipeline, &folds, &context))?;
         remark_on(&found);
@@ -117,12 +113,15 @@ impl Tune {
         }
         let (own, varies_kernel) =
             (bound.parameter_names(), given.axes.iter().any(|axis| same_parameter(&axis.0, "kernel")));
+        let is_own = |name: &str| own.iter().any(|own| same_parameter(own, name));
+        if let Some(name) = fixed.iter().find(|name| varies_kernel && !is_own(name)) {
+            return refuse(format!("each kernel of --grid would undo `--set {name}`; give it as --grid {name}=VALUE"));
+        }
         let mut usual = Grid::suited_to(&*bound, &set.view()?, context).map_err(|error| set.explain(error))?;
         let taken = || fixed.iter().chain(given.axes.iter().map(|axis| &axis.0));
-        usual.axes.retain(|(name, _)| {
-            !taken().any(|other| same_parameter(other, name))
-                && (!varies_kernel || own.iter().any(|own| same_parameter(own, name)))
-        });
+        usual
+            .axes
+            .retain(|(name, _)| !taken().any(|other| same_parameter(other, name)) && (!varies_kernel || is_own(name)));
         Ok(usual.and(given))
     }
 }

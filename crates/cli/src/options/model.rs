@@ -241,12 +241,13 @@ impl ModelOptions {
 
     /// Applies `--set`. It comes last, so that `gamma=...` reaches the kernel that was asked for.
     fn assign(&self, estimator: Box<dyn Estimator>) -> Result<Box<dyn Estimator>> {
-        Ok(self.set.iter().try_fold(estimator, |estimator, (name, value)| estimator.with(name, value.as_str()))?)
+        Ok(estimator.with_all(self.set.iter().map(|(name, value)| (name.clone(), value.as_str().into())))?)
     }
 
     /// The names of the parameters that flags have fixed.
     pub fn fixed(&self) -> Vec<String> {
-        self.flags().map(|flag| flag.0.into()).chain(self.set.iter().map(|set| set.0.clone())).collect()
+        let flags = self.flags().map(|flag| flag.0).chain(self.kernel.as_ref().map(|_| "kernel"));
+        flags.chain(self.set.iter().map(|set| set.0.as_str())).map(String::from).collect()
     }
 
     /// Fits on all rows, and warns if the solver stopped short.

@@ -44,6 +44,19 @@ fn flags_fix_parameters_and_a_grid_replaces_the_usual_values() {
 }
 
 #[test]
+fn a_kernel_never_undoes_its_parameters() {
+    let folder = Folder::new();
+    let tune = "tune penguins.csv -t sex --folds 2 -C 1";
+    let report = folder.json(&format!("{tune} --grid gamma=0.1,100 --grid kernel=laplacian -o m"));
+    assert!(number(&report["candidates"][0]["score"]) > number(&report["candidates"][1]["score"]) + 0.1);
+    assert_eq!(report["kernel"], "laplacian(gamma=0.1)");
+    let report = folder.json("train penguins.csv -t sex --set gamma=0.1 --set kernel=laplacian -o m");
+    assert_eq!(report["kernel"], "laplacian(gamma=0.1)");
+    folder.fails(&format!("{tune} --set gamma=0.1 --grid kernel=rbf,laplacian"), &["--grid gamma=VALUE"]);
+    folder.fails(&format!("{tune} --kernel linear --grid kernel=rbf"), &["`kernel` is given twice"]);
+}
+
+#[test]
 fn scores_are_those_of_folds_worked_out_by_hand() {
     // Each group's line, y = x or y = x + 1, misses the other's rows by 1.
     let folder = Folder::new();

@@ -12,6 +12,16 @@ pub struct Grid {
     pub axes: Vec<(String, Vec<Value>)>,
 }
 
+impl dyn Estimator {
+    /// A copy with several parameters [changed](Self::with). A new kernel is set first, since it
+    /// would otherwise undo the changes to its own parameters.
+    pub fn with_all(&self, settings: impl IntoIterator<Item = (String, Value)>) -> Result<Box<dyn Estimator>> {
+        let mut settings = Vec::from_iter(settings);
+        settings.sort_by_key(|setting| !setting.0.eq_ignore_ascii_case("kernel"));
+        settings.into_iter().try_fold(self.duplicate()?, |estimator, (name, value)| estimator.with(&name, value))
+    }
+}
+
 impl Grid {
     /// Adds a parameter of the estimator or of its kernel, or replaces its values.
     pub fn axis<V: Into<Value>>(mut self, name: &str, values: impl IntoIterator<Item = V>) -> Self {
@@ -61,6 +71,11 @@ impl Grid {
         let round = |value: f64| format!("{value:.1e}").parse().unwrap_or(value);
         let values = [1.0 / 16.0, 0.25, 1.0, 4.0, 16.0].map(|factor| round(factor * setting.value.unwrap_or(1.0)));
         Ok(Self::default().axis(&setting.name, values).and(own))
+    }
+
+    /// The number of candidates, or `usize::MAX` if there are more.
+    pub fn size(&self) -> usize {
+        self.axes.iter().fold(1, |size, axis| axis.1.len().saturating_mul(size))
     }
 
     /// Every combination, as (name, value) for each axis.

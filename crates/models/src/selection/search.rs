@@ -16,7 +16,7 @@ use crate::pipeline::Preparation;
 use crate::{Context, Dataset, Error, Estimator, Model, Pipeline, Result, Value};
 
 /// The most candidates in one search.
-const MAX_CANDIDATES: f64 = 1e5;
+const MAX_CANDIDATES: usize = 100_000;
 
 /// One combination of values, and how it did.
 #[derive(Debug)]
@@ -69,16 +69,14 @@ pub fn search(
     context: &Context,
 ) -> Result<Search> {
     folds.check(dataset.len())?;
-    let size: f64 = grid.axes.iter().map(|axis| axis.1.len() as f64).product();
-    require((1.0..=MAX_CANDIDATES).contains(&size), "the number of candidates", "from 1 to 100,000", size)?;
+    let size = grid.size();
+    require((1..=MAX_CANDIDATES).contains(&size), "the number of candidates", "from 1 to 100,000", size)?;
     let suitable = Metric::of_task(estimator.task());
     let names = suitable.iter().map(|metric| metric.name()).collect::<Vec<_>>().join(", ");
     require(suitable.contains(&metric), "metric", &format!("one that suits the model ({names})"), metric)?;
     let (mut candidates, mut families) = (Vec::new(), Vec::<(String, Vec<usize>)>::new());
     for settings in grid.candidates() {
-        let estimator = settings
-            .iter()
-            .try_fold(estimator.duplicate()?, |estimator, (name, value)| estimator.with(name, value.clone()))?;
+        let estimator = estimator.with_all(settings.iter().cloned())?;
         let key = format!("{:?} {:?}", estimator.downcast::<Pipeline>().map(Pipeline::steps_key), estimator.kernel());
         match families.iter_mut().find(|family| family.0 == key) {
             Some(family) => family.1.push(candidates.len()),
