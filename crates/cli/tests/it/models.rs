@@ -184,3 +184,13 @@ fn models_pass_between_rust_and_the_program() {
     let scores = file.model.scores(Data::from(&[[0.0], [7.0]]), &Default::default()).unwrap();
     assert_eq!(folder.numbers("transform m plain.csv", "score"), scores.values());
 }
+
+#[test]
+fn f1_is_of_the_second_class_even_if_the_file_has_no_other() {
+    let folder = Folder::new();
+    folder.write("d.csv", TWO_POINTS).write("b.csv", "x,y\n1,b\n3,b\n3,b\n");
+    folder.run(&format!("train d.csv -t y {LINE} -o m"));
+    let report = folder.json("evaluate m b.csv");
+    // Two of three are found, with no false alarm.
+    assert_close(&[number(&report["metrics"]["f1"]), number(&report["recall"]["b"])], &[0.8, 2.0 / 3.0], 1e-12);
+}

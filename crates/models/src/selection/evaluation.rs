@@ -10,7 +10,7 @@ use crate::{Classes, Context, Dataset, Error, Estimator, Model, Result, Target};
 /// A model's answers on some rows, beside the right ones.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Evaluation {
-    /// The classes of the truth, then any others that the model has; none for regression.
+    /// The classes of the truth and of the model; none for regression.
     names: Vec<String>,
     /// The number of classes or targets: the length of a row in the fields below.
     width: usize,
@@ -38,11 +38,7 @@ impl Evaluation {
         match (dataset.target(), model.classes()) {
             (Target::Values(_), []) => Self::of_values(scores, dataset, model.report()),
             (Target::Classes(truth), own @ [_, ..]) => {
-                let mut names = truth.names().to_vec();
-                let mut place = |name: &String| {
-                    Classes::find(&names, name).unwrap_or_else(|| (names.push(name.clone()), names.len() - 1).1)
-                };
-                let places: Vec<usize> = own.iter().map(&mut place).collect();
+                let (names, [true_places, places]) = all_classes(truth.names(), own);
                 if names.len() > 4 * crate::MAX_CLASSES {
                     return Err(Error::TooManyClasses { classes: names.len(), rows: dataset.len() });
                 }
@@ -60,7 +56,7 @@ impl Evaluation {
                         .ids()
                         .iter()
                         .zip(scores.iter_rows())
-                        .map(|(&id, row)| (id, places[model.decide(row)]))
+                        .map(|(&id, row)| (true_places[id], places[model.decide(row)]))
                         .collect(),
                     scores: widen(model.class_scores_of(scores), f64::MIN),
                     probabilities: probabilities.map_or(Vec::new(), |probabilities| widen(probabilities, 0.0)),
@@ -219,6 +215,19 @@ impl Evaluation {
         }
         (inside * outside > 0.0).then(|| area / (inside * outside))
     }
+}
+
+/// The classes in either list, and the place among them of each list's own. If the truth lacks
+/// some, all are sorted anew, so that the second of two does not depend on which rows were given.
+fn all_classes(truth: &[String], own: &[String]) -> (Vec<String>, [Vec<usize>; 2]) {
+    if let Some(places) = own.iter().map(|name| Classes::find(truth, name)).collect() {
+        return (truth.to_vec(), [(0..truth.len()).collect(), places]);
+    }
+    let absent = own.iter().filter(|name| Classes::find(truth, name).is_none());
+    let names = Classes::from_text(&truth.iter().chain(absent).collect::<Vec<_>>()).names().to_vec();
+    let places = |list: &[String]| list.iter().filter_map(|name| Classes::find(&names, name)).collect();
+    let places = [places(truth), places(own)];
+    (names, places)
 }
 
 #[derive(Debug, Clone, Default)]
