@@ -62,7 +62,9 @@ fn labels(rows: &OwnedDataset, mut known: Vec<String>) -> Result<Vec<f64>> {
     let Some(classes) = &rows.classes else {
         return Ok(rows.values.iter().flat_map(|values| values.values()).copied().collect());
     };
-    let mut numbers: Option<Vec<f64>> = classes.names().iter().map(|name| name.parse().ok()).collect();
+    let parsed = |names: &[String]| names.iter().map(|name| name.parse().ok()).collect::<Option<Vec<f64>>>();
+    // This file may lack the one class that made the model's be numbered.
+    let mut numbers = parsed(&known).and(parsed(classes.names()));
     let numbers = numbers.get_or_insert_with(|| {
         let mut place = |name: &String| {
             Classes::find(&known, name).unwrap_or_else(|| (known.push(name.clone()), known.len() - 1).1)

@@ -126,3 +126,12 @@ fn what_the_format_cannot_express_is_refused_with_the_reason() {
     }
     assert_eq!(folder.read("old"), "whole");
 }
+
+#[test]
+fn a_second_file_keeps_the_numbers_of_classes_that_it_lacks() {
+    let folder = Folder::new();
+    folder.write("all.csv", "x,y\n5,1\n6,2\n7,other\n").write("some.csv", "x,y\n5,1\n6,2\n");
+    folder.run("train all.csv -t y -o m");
+    assert_eq!(folder.run("convert all.csv --like m"), "0 1:5\n1 1:6\n2 1:7\n");
+    assert_eq!(folder.run("convert some.csv --like m"), "0 1:5\n1 1:6\n");
+}
