@@ -40,7 +40,7 @@ pub enum Format {
 /// How files that are not data start, and what to do about them.
 const FOREIGN: [(&[u8], &str); 7] = [
     (model_file::MAGIC, "this is a Mercer model, not data; check the order of the arguments"),
-    (b"PK\x03\x04", "this is a workbook or a zip archive; save the sheet as CSV, or unpack the archive"),
+    (b"PK\x03\x04", "this is a workbook, or a zip or .npz archive; save the sheet as CSV, or unzip the archive"),
     (b"\xd0\xcf\x11\xe0", "this is an Excel workbook; save the sheet as CSV"),
     (b"PAR1\x15", "this is a Parquet file; save the table as CSV"),
     (b"BZh91AY", "this is compressed by bzip2; unpack it, or use gzip"),

@@ -1,14 +1,12 @@
 //! The formats without column names: LIBSVM text and .npy arrays.
 
-use std::path::Path;
-
-use mercer_io::csv::{CsvFile, Options};
 use mercer_io::libsvm::LibsvmData;
-use mercer_io::{Format, Number, Source, npy};
+use mercer_io::{Number, Source, npy};
 use mercer_models::kernels::{Matrix, OwnedData};
-use mercer_models::table::{Header, is_missing, looks_like_quantity, quoted};
+use mercer_models::table::Header;
 use mercer_models::{Classes, Context, OwnedDataset, Task};
 
+use super::labels::Labels;
 use super::{FileOptions, Origin};
 use crate::error::{InFile, Result, refuse};
 
@@ -18,13 +16,6 @@ pub struct Bare {
     pub data: OwnedData,
     pub labels: Labels,
     pub origin: Origin,
-}
-
-#[derive(Debug)]
-pub enum Labels {
-    None,
-    Numbers(Matrix),
-    Words(Vec<String>),
 }
 
 impl Bare {
@@ -49,7 +40,7 @@ impl Bare {
         let (rows, labels) = match (targets, &options.labels) {
             ([], None) => (array, Labels::None),
             ([], Some(path)) => {
-                let labels = Labels::read(path, array.nrows(), options, context)?;
+                let labels = Labels::read(&options.source(path, context)?, array.nrows(), context)?;
                 (array, labels)
             }
             (_, None) => {
@@ -102,55 +93,4 @@ impl Bare {
 /// A copy of some columns.
 pub fn columns(matrix: &Matrix, columns: &[usize]) -> Matrix {
     Matrix::from_fn(matrix.nrows(), columns.len(), |row, column| matrix[(row, columns[column])])
-}
-
-impl Labels {
-    fn read(path: &Path, rows: usize, options: &FileOptions, context: &Context) -> Result<Self> {
-        let source = options.source(path, context)?;
-        if source.format()? == Format::Npy {
-            return Ok(Self::Numbers(npy::read(&source, &context.compute)?));
-        }
-        let file = CsvFile::open(
-            source,
-            &Options { separator: Some(b','), header: Some(false), skip: Some(0), ..Options::default() },
-        )?;
-        if file.header().names.len() > 1 {
-            return refuse(format!("{} has several columns; give one label a line", file.name()));
-        }
-        let mut words = Vec::new();
-        for table in file.tables(rows)? {
-            let table = table?;
-            for (line, word) in (0..table.len()).map(|row| (table.line(row), table.cell(row, 0))) {
-                if is_missing(word) && !word.eq_ignore_ascii_case("none") {
-                    return refuse(format!(
-                        "{}: line {line}: {} is no label; give each row one",
-                        file.name(),
-                        quoted(word)
-                    ));
-                }
-                words.push(word.to_string());
-            }
-        }
-        // One line too many is a header, if it is no number and no class of the other lines.
-        if words.len() == rows + 1 && words[0].parse::<f64>().is_err() && !words[1..].contains(&words[0]) {
-            words.remove(0);
-        }
-        let numbers: Option<Vec<f64>> = words.iter().map(|word| word.parse().ok()).collect();
-        Ok(numbers.map_or(Self::Words(words), |numbers| Self::Numbers(Matrix::column(numbers))))
-    }
-
-    /// The first of each row as text.
-    pub fn words(&self) -> Option<Vec<String>> {
-        match self {
-            Self::None => None,
-            Self::Numbers(numbers) => numbers.iter_rows().map(|row| Some(Number(*row.first()?).to_string())).collect(),
-            Self::Words(words) => Some(words.clone()),
-        }
-    }
-
-    /// Whether they call for regression.
-    pub fn are_quantities(&self) -> bool {
-        let Self::Numbers(numbers) = self else { return false };
-        numbers.ncols() > 1 || looks_like_quantity(numbers.values().to_vec(), numbers.nrows())
-    }
 }

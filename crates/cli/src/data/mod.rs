@@ -1,6 +1,7 @@
 //! Reading data: as a [`TrainingSet`] to learn from, or as [`Queries`] for a fitted model.
 
 mod file;
+mod labels;
 mod matrix;
 mod origin;
 mod pooled;

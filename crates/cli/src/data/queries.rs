@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use mercer_io::csv::{CsvFile, Writer};
 use mercer_io::{Format, Input, ModelFile, Source, libsvm};
-use mercer_models::kernels::{Data, Matrix, OwnedData, Shape, SparseMatrix};
+use mercer_models::kernels::{self, Data, Matrix, OwnedData, Shape, SparseMatrix};
 use mercer_models::table::{Encoded, Encoder, Encoding, Guess, Roles, Survey, Tally};
 use mercer_models::{Context, OwnedDataset, Task};
 
@@ -108,7 +108,12 @@ impl ModelAndData {
             }
             Format::Npy => {
                 let rows = Bare::npy(&source, &self.target, &self.file, context)?;
-                Rows::Matrix(Bare { data: chosen_columns(&model.input, rows.data)?, ..rows })
+                let data = chosen_columns(&model.input, rows.data)?;
+                let (expected, found) = (model.model.shape(), data.view().shape());
+                if found != expected {
+                    return Err(rows.origin.explain(kernels::Error::WrongShape { expected, found }, data.view()));
+                }
+                Rows::Matrix(Bare { data, ..rows })
             }
             Format::Libsvm => Rows::Matrix(self.libsvm(&mut model, &source, context)?),
         };

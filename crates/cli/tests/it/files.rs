@@ -134,6 +134,13 @@ fn arrays_take_their_targets_from_a_column_or_a_file() {
         assert_eq!(folder.json(&format!("evaluate m {data}"))["metrics"]["accuracy"], 1.0);
     }
     folder.fails("train x.npy", &["--labels"]);
+    folder.write("long.txt", "1\n0\n1\n").fails("train x.npy --labels long.txt", &["long.txt has 3 rows", "have 2"]);
+    folder.write("gap.npy", npy("2,", &[0.0, f64::NAN])).fails("train x.npy --labels gap.npy", &["gap.npy: row 2"]);
+    folder.run("train xy.npy --labels y.npy -o wide");
+    folder.fails("plot model wide x.npy --labels y.npy -o p.svg", &["x.npy: expected 2 columns"]);
+    let header = b"\x93NUMPY\x01\x00\x37\x00{'descr': '|S3', 'fortran_order': False, 'shape': (2,)}";
+    folder.write("words.npy", [&header[..], b"catdog"].concat()).run("train x.npy --labels words.npy -o m");
+    assert_eq!(folder.column("predict m x.npy", "prediction"), ["cat", "dog"]);
     folder.write("nan.npy", npy("2, 1", &[1.0, f64::NAN])).fails("predict m nan.npy", &["row 2, column 1"]);
 }
 

@@ -25,6 +25,7 @@ fn types_and_orders_give_the_same_matrix() {
     let (by_row, by_column) = ([1, 2, 3, 4, 5, 6u8], [1, 4, 2, 5, 3, 6u8]);
     for (kind, is_fortran, values) in [
         ("|u1", false, by_row.to_vec()),
+        ("<f2", false, [0x3c00, 0x4000, 0x4200, 0x4400, 0x4500, 0x4600].map(u16::to_le_bytes).concat()),
         ("<f4", false, by_row.map(|value| f32::from(value).to_le_bytes()).concat()),
         (">f8", true, by_column.map(|value| f64::from(value).to_be_bytes()).concat()),
         ("<i8", true, by_column.map(|value| i64::from(value).to_le_bytes()).concat()),
@@ -43,6 +44,21 @@ fn a_vector_reads_back_as_a_column() {
 }
 
 #[test]
+fn a_column_of_strings_is_words() {
+    let words = |kind, shape, values: &[u8]| {
+        let source = Source::from_bytes("test.npy", file(&header(kind, false, shape), values));
+        npy::read_words(&source, &Default::default())
+    };
+    let letters = ['n', 'ö', 'y', '\0'].map(|letter| u32::from(letter).to_le_bytes()).concat();
+    assert_eq!(words("<U2", "2,", &letters).unwrap().unwrap(), ["nö", "y"]);
+    assert_eq!(words("|S2", "2, 1", b"noy\0").unwrap().unwrap(), ["no", "y"]);
+    assert_fails(words("<U2", "3,", &letters), &["fewer values"]);
+    for (kind, shape) in [("<U1", "2, 2"), ("<f8", "2,"), ("<U99999999999999", "2,")] {
+        assert_eq!(words(kind, shape, &letters).unwrap(), None);
+    }
+}
+
+#[test]
 fn what_is_no_matrix_is_refused() {
     let refusal = |kind, shape: &str| read(&file(&header(kind, false, shape), &[0; 64]));
     assert_fails(refusal("<f8", "2, 2, 2"), &["reshape"]);
@@ -51,6 +67,7 @@ fn what_is_no_matrix_is_refused() {
     assert_fails(refusal("<f8", "99999999999, 99999999999"), &["header"]);
     assert_fails(refusal("<f8", &"(".repeat(200)), &["header"]);
     assert_fails(refusal("|O", "2,"), &["astype"]);
+    assert_fails(refusal("<M8[D]", "2,"), &["dates", "CSV"]);
     assert_fails(read(b"\x93NUMPY\x02\x00\xff\xff\xff\xff"), &["header"]);
 }
 
