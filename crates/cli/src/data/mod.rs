@@ -1,5 +1,6 @@
-//! Reading data: as a [`TrainingSet`] to learn from, or as [`Queries`] for a fitted model.
+//! Reading data: as a [`TrainingSet`] to learn from, or as [`Queries`](queries::Queries) for a fitted model.
 
+mod answers;
 mod file;
 mod labels;
 mod matrix;
@@ -9,7 +10,8 @@ mod queries;
 mod stream;
 mod training;
 
+pub use answers::Answers;
 pub use file::FileOptions;
 pub use origin::Origin;
-pub use queries::{Answers, ModelAndData};
+pub use queries::ModelAndData;
 pub use training::{DataOptions, Loaded, Purpose, TrainingSet};

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use mercer_io::csv::CsvFile;
 use mercer_io::{Format, Input, Source, libsvm};
-use mercer_models::kernels::{OwnedData, SparseMatrix};
+use mercer_models::kernels::OwnedData;
 use mercer_models::table::{Encoder, Encoding, Guess, Header, Roles, Survey, Table, Tally, listed, quoted};
 use mercer_models::{Context, OwnedDataset, Task};
 
@@ -55,10 +55,7 @@ impl DataOptions {
             files = read(Some(0))?;
         }
         let width = files[0].rows.width().max(files[1].rows.width());
-        for file in &mut files {
-            let (starts, indices, values) = file.rows.parts();
-            file.rows = SparseMatrix::from_parts(width, starts.into(), indices.into(), values.into())?;
-        }
+        files.iter_mut().try_for_each(|file| file.widen(width))?;
         let [first, second] = files;
         Ok([Bare::libsvm(&sources[0], first), Bare::libsvm(&sources[1], second)].map(|rows| (rows.data, rows.origin)))
     }

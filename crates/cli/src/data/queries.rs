@@ -3,9 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use mercer_io::csv::{CsvFile, Writer};
+use mercer_io::csv::CsvFile;
 use mercer_io::{Format, Input, ModelFile, Source, libsvm};
-use mercer_models::kernels::{self, Data, Matrix, OwnedData, Shape, SparseMatrix};
+use mercer_models::kernels::{self, OwnedData, Shape};
 use mercer_models::table::{Encoded, Encoder, Encoding, Guess, Roles, Survey, Tally};
 use mercer_models::{Context, OwnedDataset, Task};
 
@@ -13,10 +13,6 @@ use super::matrix::{Bare, columns};
 use super::{FileOptions, Origin};
 use crate::console;
 use crate::error::{InFile, Result, refuse};
-use crate::output::{Destination, Output};
-
-/// A batch has about this many features or scores.
-const BATCH_VALUES: usize = 1 << 22;
 
 #[derive(Debug, Args)]
 pub struct ModelAndData {
@@ -44,21 +40,13 @@ pub struct ModelAndData {
 #[derive(Debug)]
 pub struct Queries {
     pub file: ModelFile,
-    rows: Rows,
+    pub(super) rows: Rows,
 }
 
 #[derive(Debug)]
-enum Rows {
+pub(super) enum Rows {
     Table { file: Box<CsvFile>, survey: Box<Survey>, encoder: Box<Encoder>, features: Vec<String> },
     Matrix(Bare),
-}
-
-/// The cells for a batch of rows: a label each, if there are any, then blocks of numbers.
-#[derive(Debug, Default)]
-pub struct Answers {
-    /// Places among the model's classes.
-    pub classes: Vec<usize>,
-    pub numbers: Vec<Matrix>,
 }
 
 impl ModelAndData {
@@ -183,10 +171,7 @@ impl ModelAndData {
         }
         let trained = if let Input::Libsvm { base } = model.input { base } else { 1 };
         let mut file = libsvm::read(source, self.file.index_base.or(Some(trained)), &context.compute)?;
-        if file.rows.width() < width {
-            let (starts, indices, values) = file.rows.parts();
-            file.rows = SparseMatrix::from_parts(width, starts.into(), indices.into(), values.into())?;
-        }
+        file.widen(width)?;
         model.widen(file.rows.width()).map_err(|error| error.in_file(source.name()))?;
         if file.rows.width() > width {
             console::notes([format!("indices from {} up were always zero in training", width + file.base as usize)]);
@@ -196,7 +181,7 @@ impl ModelAndData {
 }
 
 /// Of kernel values against all training rows, those that the model takes.
-fn chosen_columns(input: &Input, data: OwnedData) -> Result<OwnedData> {
+pub(super) fn chosen_columns(input: &Input, data: OwnedData) -> Result<OwnedData> {
     let (Input::Serials(serials), OwnedData::F64(values)) = (input, &data) else { return Ok(data) };
     if let Some(serial) = serials.iter().find(|&&serial| serial as usize > values.ncols()) {
         return refuse(format!("there is no kernel value in column {serial}; give one for each training row"));
@@ -245,85 +230,4 @@ impl Queries {
         }
         Ok(Some((file.header().names[place].clone(), cells)))
     }
-
-    /// Writes CSV under `header`, a row for each row of the data. `answer` gets them in batches,
-    /// without the blank ones, which get empty cells.
-    pub fn answer(
-        &self,
-        destination: &Destination,
-        header: &[String],
-        answer: impl Fn(Data<'_>) -> mercer_models::Result<Answers>,
-    ) -> Result<()> {
-        let model = &*self.file.model;
-        let features = if let Rows::Table { encoder, .. } = &self.rows { encoder.width() } else { 1 };
-        let dense = self.file.encoding().map_or(0, |_| model.shape().width().unwrap_or(0));
-        let step = (BATCH_VALUES / features.max(dense).max(model.score_names().len())).clamp(1, 1 << 16);
-        destination.write(|out| {
-            let (mut csv, mut has_header) = (Writer::new(out), false);
-            let mut write = |data: OwnedData, origin: &Origin, blanks: &mut dyn Iterator<Item = bool>| {
-                let answers = if data.view().is_empty() { Ok(Answers::default()) } else { answer(data.view()) };
-                let answers = answers.map_err(|error| origin.explain(error, data.view()))?;
-                // Only now, so that a file that is refused gives no output at all.
-                if !std::mem::replace(&mut has_header, true) {
-                    header.iter().try_for_each(|name| csv.text(&destination.safe(name)))?;
-                    csv.end_row()?;
-                }
-                let label = |class: usize| destination.safe(&model.classes()[class]).into_owned();
-                write_rows(
-                    &mut csv,
-                    &answers,
-                    &(0..model.classes().len()).map(label).collect::<Vec<_>>(),
-                    header.len(),
-                    blanks,
-                )
-            };
-            match &self.rows {
-                Rows::Table { file, encoder, features, .. } => {
-                    let mut origin = Origin::of_table(file.name(), Vec::new(), features.clone());
-                    let mut tally = Tally::default();
-                    for table in file.tables(step)? {
-                        let table = table?;
-                        let encoded = encoder.encode(&table, &mut tally).in_file(file.name())?;
-                        origin.lines = encoded.lines;
-                        write(
-                            chosen_columns(&self.file.input, encoded.dataset.data)?,
-                            &origin,
-                            &mut (0..table.len()).map(|row| table.is_blank(row)),
-                        )?;
-                    }
-                    if !has_header {
-                        return refuse(format!("{}: there are no data rows; give at least one", file.name()));
-                    }
-                    console::notes(encoder.notes(&tally));
-                }
-                Rows::Matrix(Bare { data, origin, .. }) => {
-                    for rows in (0..data.view().len()).collect::<Vec<_>>().chunks(step) {
-                        write(data.view().select(rows), &origin.select(rows), &mut rows.iter().map(|_| false))?;
-                    }
-                }
-            }
-            Ok(csv.flush()?)
-        })
-    }
-}
-
-fn write_rows(
-    csv: &mut Writer<&mut Output>,
-    answers: &Answers,
-    labels: &[String],
-    width: usize,
-    blanks: &mut dyn Iterator<Item = bool>,
-) -> Result<()> {
-    let mut row = 0;
-    for is_blank in blanks {
-        if is_blank {
-            (0..width).try_for_each(|_| csv.text(""))?;
-        } else {
-            answers.classes.get(row).map(|&class| csv.text(&labels[class])).transpose()?;
-            answers.numbers.iter().try_for_each(|block| csv.numbers(block.row(row)))?;
-            row += 1;
-        }
-        csv.end_row()?;
-    }
-    Ok(())
 }

@@ -6,7 +6,7 @@ mod search;
 
 use mercer_models::kernels::AnyKernel;
 
-pub use gram::gram_matrix;
+pub(crate) use gram::gram_matrix;
 pub use model::{Column, Scene};
 pub(crate) use search::heat_map;
 

@@ -101,6 +101,15 @@ pub fn write(out: &mut impl Write, rows: Data<'_>, labels: &[f64], base: u32) ->
 }
 
 impl LibsvmData {
+    /// Adds columns of zeros until there are at least `width`.
+    pub fn widen(&mut self, width: usize) -> Result<()> {
+        if width > self.rows.width() {
+            let (starts, indices, values) = self.rows.parts();
+            self.rows = SparseMatrix::from_parts(width, starts.into(), indices.into(), values.into())?;
+        }
+        Ok(())
+    }
+
     /// The serial number that each row of a precomputed training file has at index 0.
     pub fn serials(&self) -> Result<Vec<u32>> {
         let serial = |(row, &line): (usize, &u64)| match self.rows.row(row).get(0) {

@@ -31,6 +31,11 @@ pub fn is_missing(cell: &str) -> bool {
             && MARKS.iter().any(|mark| mark.eq_ignore_ascii_case(cell))
 }
 
+/// Whether a mark for a missing number may prove to be a level: `NA` beside `EU`, or `None`.
+pub(super) fn may_be_level(mark: &str) -> bool {
+    mark == "NA" || mark.eq_ignore_ascii_case("none")
+}
+
 /// Whether a trimmed cell can be read as a number or a date, as a column's name seldom can.
 pub fn is_value(cell: &str) -> bool {
     !is_missing(cell) && (number(cell) != UNREADABLE || date(cell) != UNREADABLE || quantity(cell).is_some())

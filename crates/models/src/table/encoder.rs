@@ -146,8 +146,7 @@ impl Encoder {
         match (task, &survey.targets[..]) {
             (Task::Regression, targets) => {
                 for &column in targets {
-                    let profile = &survey.columns[column].profile;
-                    let unit = if 2 * profile.with_unit > profile.numbers.count { &profile.unit } else { "" };
+                    let unit = survey.columns[column].profile.usual_unit();
                     encoder.values.push((column, survey.numbers(column, unit, survey.decimal(), encoding)?));
                 }
             }

@@ -51,8 +51,7 @@ impl Survey {
         } else if !is_wanted && self.roles.guess == Guess::TypesAndIds && self.is_row_id(place) {
             Err("it looks like a row id; --keep keeps it, and --text reads it as strings")
         } else if column.is_numeric || profile.is_numeric() || profile.filled() == 0 {
-            let has_unit = 2 * profile.with_unit > profile.numbers.count;
-            Ok(Kind::Number { unit: if has_unit { profile.unit.clone() } else { String::new() } })
+            Ok(Kind::Number { unit: profile.usual_unit().into() })
         } else {
             Ok(category(profile))
         })

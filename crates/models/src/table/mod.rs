@@ -30,10 +30,11 @@ mod date;
 mod encoder;
 mod encoding;
 mod error;
-mod grid;
+mod header;
 mod learn;
 mod profile;
 mod reading;
+mod rows;
 mod survey;
 
 pub use cell::{Decimal, is_missing, is_value};
@@ -41,15 +42,16 @@ pub use date::DateOrder;
 pub use encoder::{Encoded, Encoder, Tally};
 pub use encoding::{Encoding, Feature, Kind};
 pub use error::Error;
-pub use grid::{Header, Table};
+pub use header::Header;
 pub use learn::looks_like_quantity;
+pub use rows::Table;
 pub use survey::{Guess, Roles, Survey};
 
 /// The most columns that a table may have, and the most features that they may become.
 pub const MAX_COLUMNS: usize = 100_000;
 
 /// How many levels of a category get a feature of their own. Rarer ones share one.
-pub const MAX_LEVELS: usize = 100;
+const MAX_LEVELS: usize = 100;
 
 type Result<T, E = Error> = std::result::Result<T, E>;
 

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use foldhash::HashMap;
 
-use super::cell::{Readings, UNREADABLE, is_missing, level_key, number, quantity};
+use super::cell::{Readings, UNREADABLE, is_missing, level_key, may_be_level, number, quantity};
 use super::date::date;
 
 /// Distinct cells are remembered up to these counts, for what seems a number and for the rest.
@@ -57,8 +57,8 @@ pub(super) struct Profile {
     pub spans: [Option<(f64, f64)>; 2],
     /// How many numbers have a unit, the first unit, and whether there are others.
     pub with_unit: usize,
-    pub unit: String,
-    pub has_other_units: bool,
+    unit: String,
+    has_other_units: bool,
     pub has_fractions: bool,
     /// The last number, and whether they have failed to count up from 0 or 1.
     previous: Option<f64>,
@@ -77,8 +77,7 @@ impl Profile {
     #[inline]
     pub fn add(&mut self, line: u64, cell: &str) {
         if is_missing(cell) {
-            // These two may yet turn out to be levels.
-            if cell == "NA" || cell.eq_ignore_ascii_case("none") {
+            if may_be_level(cell) {
                 *self.seen.entry(cell.into()).or_default() += 1;
             }
             return;
@@ -150,10 +149,15 @@ impl Profile {
     /// Whether numbers are the rule, so that anything else in the column is a mistake.
     pub fn is_numeric(&self) -> bool {
         // A few phrases such as `1st` and `2nd`, or `1 year` and `2 years`, are levels.
-        let are_phrases = self.has_other_units && 2 * self.with_unit > self.numbers.count && self.distinct_values <= 20;
+        let are_phrases = self.has_other_units && !self.usual_unit().is_empty() && self.distinct_values <= 20;
         let outnumber = 2 * self.numbers.count >= self.filled();
         let vary_more = self.numbers.count > self.dates.count && self.distinct_values > 10.max(4 * self.distinct_words);
         self.numbers.count > 0 && !are_phrases && (outnumber || vary_more)
+    }
+
+    /// The unit that most numbers have, or nothing.
+    pub fn usual_unit(&self) -> &str {
+        if 2 * self.with_unit > self.numbers.count { &self.unit } else { "" }
     }
 
     /// Whether dates are the rule.

@@ -1,6 +1,6 @@
 //! The first pass over a file: which column has which role, and what each holds.
 
-use super::cell::is_missing;
+use super::cell::{is_missing, may_be_level};
 use super::profile::Profile;
 use super::{DateOrder, Decimal, Error, Header, MAX_COLUMNS, Result, Table};
 
@@ -109,8 +109,8 @@ impl Survey {
     pub fn add(&mut self, table: &Table) {
         for row in (0..table.len()).filter(|&row| !table.is_blank(row)) {
             self.rows += 1;
-            // A row that will be skipped has no say, but `NA` and `None` may prove to be classes.
-            let is_absent = |cell: &str| is_missing(cell) && cell != "NA" && !cell.eq_ignore_ascii_case("none");
+            // A row that will be skipped has no say.
+            let is_absent = |cell: &str| is_missing(cell) && !may_be_level(cell);
             if self.targets.iter().any(|&target| is_absent(table.cell(row, target))) && !self.roles.keeps_unlabelled {
                 continue;
             }
