@@ -13,7 +13,7 @@ pub struct Grid {
 }
 
 impl dyn Estimator {
-    /// A copy with several parameters [changed](Self::with). A new kernel is set first, since it
+    /// A copy with several parameters changed, as by `with`. A new kernel is set first, since it
     /// would otherwise undo the changes to its own parameters.
     pub fn with_all(&self, settings: impl IntoIterator<Item = (String, Value)>) -> Result<Box<dyn Estimator>> {
         let mut settings = Vec::from_iter(settings);
