@@ -1,11 +1,14 @@
 //! The targets of rows without column names, and the file of `--labels`.
 
+use std::collections::BTreeSet;
+
 use mercer_io::csv::{CsvFile, Options};
 use mercer_io::{Format, Number, Source, npy};
 use mercer_models::Context;
 use mercer_models::kernels::Matrix;
-use mercer_models::table::{counted, is_missing, looks_like_quantity, quoted};
+use mercer_models::table::{counted, is_missing, listed, looks_like_quantity, quoted, respelled};
 
+use crate::console;
 use crate::error::{Result, refuse};
 
 #[derive(Debug)]
@@ -48,8 +51,14 @@ impl Labels {
     }
 
     fn of_words(words: Vec<String>) -> Self {
-        let numbers: Option<Vec<f64>> = words.iter().map(|word| word.parse().ok()).collect();
-        numbers.map_or(Self::Words(words), |numbers| Self::Numbers(Matrix::column(numbers)))
+        if let Some(numbers) = words.iter().map(|word| word.parse().ok()).collect() {
+            return Self::Numbers(Matrix::column(numbers));
+        }
+        let usual = respelled(&words);
+        let changed: BTreeSet<_> = words.iter().zip(&usual).filter(|(word, usual)| word != usual).collect();
+        let list = listed(changed.iter().map(|(word, usual)| format!("{} as {}", quoted(word), quoted(usual))));
+        console::notes((!list.is_empty()).then(|| format!("read {list}")));
+        Self::Words(usual)
     }
 
     /// The first of each row as text.

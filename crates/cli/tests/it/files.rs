@@ -145,6 +145,15 @@ fn arrays_take_their_targets_from_a_column_or_a_file() {
 }
 
 #[test]
+fn a_file_of_labels_has_the_classes_that_a_column_would() {
+    let folder = Folder::new();
+    folder.write("x.npy", npy("4, 1", &[1.0, 1.0, 1.0, 3.0])).write("y.txt", "cat\nCat.\ncat\ndog\n");
+    let (report, notes) = folder.both("train x.npy --labels y.txt -o m");
+    assert_has(&report, &["classes: cat, dog\n"]);
+    assert_has(&notes, &["read `Cat.` as `cat`"]);
+}
+
+#[test]
 fn precomputed_matrices_come_in_every_format() {
     let folder = Folder::new();
     folder.write("k.csv", "1,3,-1\n3,9,1\n").write("k.npy", npy("2, 3", &[1.0, 3.0, -1.0, 3.0, 9.0, 1.0]));

@@ -44,6 +44,7 @@ pub use encoding::{Encoding, Feature, Kind};
 pub use error::Error;
 pub use header::Header;
 pub use learn::looks_like_quantity;
+pub use profile::respelled;
 pub use rows::Table;
 pub use survey::{Guess, Roles, Survey};
 

@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use foldhash::HashMap;
+use unicode_normalization::UnicodeNormalization;
 
 use super::cell::{Readings, UNREADABLE, is_missing, level_key, may_be_level, number, quantity};
 use super::date::date;
@@ -71,6 +72,16 @@ pub(super) struct Profile {
     /// How many cells were looked up in `seen` before it was full, and whether it is.
     looked_up: usize,
     pub is_full: bool,
+}
+
+/// Each label in the commonest spelling of its class, as if they were the target of a table.
+pub fn respelled(labels: &[String]) -> Vec<String> {
+    let mut profile = Profile { wants_levels: true, ..Profile::default() };
+    labels.iter().for_each(|label| profile.add(0, label));
+    let levels = profile.levels();
+    let usual =
+        |label: &String| levels.get(&level_key(label)).map_or(&**label, |level| level.spellings[0]).nfc().collect();
+    labels.iter().map(usual).collect()
 }
 
 impl Profile {
