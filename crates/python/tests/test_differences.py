@@ -70,6 +70,10 @@ def test_negative_eigenvalues_are_reported_and_dropped():
     assert_allclose(model.eigenvalues_, [2.542377, 0.033274], atol=1e-6)
 
 
+def test_equal_rows_have_components_of_zeros():
+    assert mercer.KernelPCA(2).fit_transform(np.ones((3, 4))).tolist() == [[0, 0]] * 3
+
+
 def test_the_linear_kernel_has_an_exact_inverse():
     X = column(10, 11, 12)
     model = mercer.KernelPCA(1, fit_inverse_transform=True).fit(X)
