@@ -3,13 +3,27 @@
 use mercer_models::kernels::faer::MatRef;
 use mercer_models::kernels::{Data, Float, Matrix, OwnedData, SparseMatrix};
 use mercer_models::{Classes, Dataset, Target};
-use numpy::ndarray::Array2;
+use numpy::ndarray::{Array2, Dimension, Ix1};
 use numpy::prelude::*;
-use numpy::{Element, PyArray1, PyArray2, PyReadonlyArray1, PyReadonlyArray2};
+use numpy::{Element, PyArray, PyArray1, PyArray2, PyReadonlyArray, PyReadonlyArray2};
 use pyo3::prelude::*;
 use pyo3::types::PyList;
 
 use crate::error::{Failure, Result};
+
+/// The array, or a copy if it has gaps or is not aligned, as one that Dask has sent may not be.
+fn readable<'py, T: Element, D: Dimension>(object: &Bound<'py, PyAny>) -> PyResult<PyReadonlyArray<'py, T, D>> {
+    let array = object.cast::<PyArray<T, D>>()?;
+    if array.is_contiguous() && array.is_aligned() {
+        return Ok(array.try_readonly()?);
+    }
+    Ok(object.call_method0("copy")?.extract()?)
+}
+
+/// A copy of a one-dimensional array.
+fn copied<T: Element + Copy>(object: &Bound<'_, PyAny>) -> PyResult<Vec<T>> {
+    Ok(readable::<T, Ix1>(object)?.as_array().to_vec())
+}
 
 /// A two-dimensional array in C or Fortran order, which is borrowed and not copied.
 pub struct Dense<'py, T: Element = f64>(PyReadonlyArray2<'py, T>);
@@ -18,11 +32,7 @@ impl<'py, T: Element> FromPyObject<'_, 'py> for Dense<'py, T> {
     type Error = PyErr;
 
     fn extract(object: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
-        let array = object.cast::<PyArray2<T>>()?;
-        if array.is_contiguous() && array.is_aligned() {
-            return Ok(Self(array.try_readonly()?));
-        }
-        Ok(Self(object.call_method0("copy")?.extract()?))
+        readable(&object).map(Self)
     }
 }
 
@@ -64,12 +74,10 @@ impl<'py> FromPyObject<'_, 'py> for Rows<'py> {
 }
 
 fn sparse<'py, I: Element + Copy + TryInto<u64>>(matrix: &Bound<'py, PyAny>) -> PyResult<Rows<'py>> {
-    fn copied<T: Element + Copy>(matrix: &Bound<'_, PyAny>, name: &str) -> PyResult<Vec<T>> {
-        Ok(matrix.getattr(name)?.extract::<PyReadonlyArray1<'_, T>>()?.as_array().to_vec())
-    }
     let (_, width): (usize, usize) = matrix.getattr("shape")?.extract()?;
-    let (starts, indices) = (copied::<I>(matrix, "indptr")?, copied::<I>(matrix, "indices")?);
-    let rows = SparseMatrix::from_csr(width, &starts, &indices, &copied(matrix, "data")?).map_err(Failure::from)?;
+    let (starts, indices) = (copied::<I>(&matrix.getattr("indptr")?)?, copied::<I>(&matrix.getattr("indices")?)?);
+    let values = copied(&matrix.getattr("data")?)?;
+    let rows = SparseMatrix::from_csr(width, &starts, &indices, &values).map_err(Failure::from)?;
     Ok(Rows::Owned(OwnedData::Sparse(rows)))
 }
 
@@ -118,14 +126,14 @@ impl Problem {
     #[new]
     #[pyo3(signature = (weights, *, classes = None, values = None))]
     fn new(
-        weights: Option<PyReadonlyArray1<'_, f64>>,
-        classes: Option<(Vec<String>, PyReadonlyArray1<'_, isize>)>,
+        weights: Option<&Bound<'_, PyAny>>,
+        classes: Option<(Vec<String>, Indices)>,
         values: Option<Dense<'_>>,
     ) -> Result<Self> {
         Ok(Self {
-            classes: classes.map(|(names, ids)| Classes::new(names, indices(&ids))).transpose()?,
+            classes: classes.map(|(names, ids)| Classes::new(names, ids.0)).transpose()?,
             values: values.map(|values| values.view().into()),
-            weights: weights.map(|weights| weights.as_array().to_vec()),
+            weights: weights.map(copied).transpose()?,
         })
     }
 }
@@ -137,9 +145,15 @@ impl Problem {
     }
 }
 
-/// A negative index becomes a huge one, which every range check refuses.
-pub fn indices(array: &PyReadonlyArray1<'_, isize>) -> Vec<usize> {
-    array.as_array().iter().map(|&index| index as usize).collect()
+/// An array of indices. A negative one becomes a huge one, which every range check refuses.
+pub struct Indices(pub Vec<usize>);
+
+impl FromPyObject<'_, '_> for Indices {
+    type Error = PyErr;
+
+    fn extract(object: Borrowed<'_, '_, PyAny>) -> PyResult<Self> {
+        Ok(Self(copied::<isize>(&object)?.into_iter().map(|index| index as usize).collect()))
+    }
 }
 
 pub fn index_array<'py>(py: Python<'py>, indices: &[usize]) -> Bound<'py, PyArray1<isize>> {

@@ -5,11 +5,10 @@ use mercer_models::kernels::{Data, Matrix, Sample, Shape};
 use mercer_models::preprocess::ColumnScale;
 use mercer_models::selection::{Folds, Grid, Split, search};
 use mercer_models::{Dataset, FittedPipeline, KernelPerceptron};
-use numpy::PyReadonlyArray1;
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyDict, PyFloat, PyInt, PyList, PyString, PyTuple};
 
-use crate::arrays::{Problem, Rows, indices};
+use crate::arrays::{Indices, Problem, Rows};
 use crate::error::{Failure, Result, guarded};
 use crate::kernel::Kernel;
 use crate::model::Model;
@@ -54,8 +53,6 @@ fn length_of_fit(data: Data<'_>) -> Length {
         _ => Length::Long,
     }
 }
-
-type Indices<'py> = PyReadonlyArray1<'py, isize>;
 
 /// In one fold: the score if there is one, and the seconds of fitting and of scoring.
 type Trial = (Option<f64>, f64, f64);
@@ -133,11 +130,11 @@ impl Estimator {
         rows: Rows<'_>,
         problem: &Problem,
         axis: (String, Vec<f64>),
-        splits: Vec<(Indices<'_>, Indices<'_>)>,
+        splits: Vec<(Indices, Indices)>,
         metric: &str,
         py: Python<'_>,
     ) -> Result<Vec<(bool, Vec<Trial>)>> {
-        let splits = splits.iter().map(|(train, test)| Split { train: indices(train), test: indices(test) });
+        let splits = splits.into_iter().map(|(train, test)| Split { train: train.0, test: test.0 });
         let (folds, grid) = (Folds::explicit(splits.collect()), Grid::default().axis(&axis.0, axis.1));
         let data = rows.data_or_gram(self.is_precomputed)?;
         // Folds share a Gram matrix within the process's budget, not within one model's cache.
