@@ -25,8 +25,7 @@ ours.save("model")
 def test_its_kernels_work_only_where_it_is_installed(root, tmp_path):
     manifest = root / "examples/custom-kernel-python/Cargo.toml"
     subprocess.run(
-        [sys.executable, "-m", "maturin", "build", "--release", "--manifest-path", manifest, "--out", tmp_path],
-        check=True,
+        [sys.executable, "-m", "maturin", "build", "--manifest-path", manifest, "--out", tmp_path], check=True
     )
     with zipfile.ZipFile(next(tmp_path.glob("acme_mercer-*abi3*.whl"))) as wheel:
         wheel.extractall(tmp_path / "site")
