@@ -17,7 +17,7 @@ fn readable<'py, T: Element, D: Dimension>(object: &Bound<'py, PyAny>) -> PyResu
     if array.is_contiguous() && array.is_aligned() {
         return Ok(array.try_readonly()?);
     }
-    Ok(object.call_method0("copy")?.extract()?)
+    object.call_method0("copy")?.extract()
 }
 
 /// A copy of a one-dimensional array.
