@@ -43,7 +43,7 @@ pub fn build() -> Result {
     cargo(&format!("build {RUST} --bins --examples"))
 }
 
-/// Gives the example wheel the workspace's versions, so that it shares their builds.
+/// Gives the example wheel the workspace's versions, so that a new release elsewhere cannot break it.
 fn lock_example_wheel() -> Result {
     std::fs::copy(root().join("Cargo.lock"), root().join(EXAMPLE_WHEEL).join("Cargo.lock"))?;
     Ok(())
