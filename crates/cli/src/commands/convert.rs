@@ -50,6 +50,9 @@ impl Convert {
                 (set.dataset, set.origin, set.input, Vec::new())
             }
         };
+        if rows.values.as_ref().is_some_and(|values| values.ncols() > 1) {
+            return refuse("the LIBSVM format has one label a row; give one --target, and --ignore the others");
+        }
         let data = rows.data.view();
         data.require_finite().map_err(|error| origin.explain(error, data))?;
         let (labels, base) = (labels(&rows, known)?, if let Input::Libsvm { base } = input { base } else { 1 });

@@ -17,7 +17,7 @@ const BAND_ENTRIES: usize = 1 << 20;
 #[command(after_help = "Example:\n  mercer gram points.csv --kernel 'rbf(gamma=0.5)' --ignore label")]
 pub struct GramMatrix {
     /// The kernel; `mercer kernels` lists them [default: rbf]
-    #[arg(long, value_name = "EXPR")]
+    #[arg(long, value_name = "EXPR", conflicts_with = "precomputed")]
     kernel: Option<String>,
 
     /// Write to this file, not to standard output

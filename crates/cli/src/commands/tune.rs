@@ -54,7 +54,8 @@ impl Tune {
     pub fn run(mut self, global: &GlobalOptions) -> Result<()> {
         let destination = Destination::new(self.output.as_deref(), self.data.paths())?;
         let picture = self.plot.as_deref().map(|path| Picture::new(path, self.data.paths())).transpose()?;
-        if self.plot.is_some() && self.plot == self.output {
+        let place = |path: &Option<PathBuf>| std::path::absolute(path.as_ref()?).ok();
+        if self.plot.is_some() && place(&self.plot) == place(&self.output) {
             return refuse("-o and --plot name the same file; give each its own");
         }
         let (task, group, time) = (self.model.task()?, self.folds.group.as_deref(), self.folds.time.as_deref());

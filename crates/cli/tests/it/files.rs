@@ -110,6 +110,7 @@ fn converted_files_can_share_a_models_numbering() {
     let folder = Folder::new();
     folder.write("a.csv", "c,y\nred,no\nblue,yes\n").write("b.csv", "c,y\nred,yes\n").run("train a.csv -t y -o m");
     assert_eq!(folder.run("convert b.csv --like m"), "1 2:1\n");
+    folder.fails("convert penguins.csv -t body_mass_g,year", &["give one --target"]);
     folder.fails("convert penguins.csv -t species", &["line 5, column `bill_length_mm` has no number"]);
 }
 

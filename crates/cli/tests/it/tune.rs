@@ -40,6 +40,7 @@ fn flags_fix_parameters_and_a_grid_replaces_the_usual_values() {
     folder.fails("tune penguins.csv -t sex --grid C=1,", &["empty value for `C`"]);
     folder.fails("tune penguins.csv -t sex --grid gama=1", &["no parameter `gama`"]);
     folder.fails("tune penguins.csv -t sex --metric r2", &["one that suits the model"]);
+    folder.fails("tune penguins.csv -t sex --plot m.svg -o ./m.svg", &["the same file"]);
     folder.fails("tune penguins.csv --model pca", &["no score to tune"]);
 }
 
