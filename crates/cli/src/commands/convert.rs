@@ -50,6 +50,9 @@ impl Convert {
                 (set.dataset, set.origin, set.input, Vec::new())
             }
         };
+        if rows.values.as_ref().is_some_and(|values| values.ncols() > 1) {
+            return refuse("the LIBSVM format has one label a row; give one --target, and --ignore the others");
+        }
         let data = rows.data.view();
         data.require_finite().map_err(|error| origin.explain(error, data))?;
         let (labels, base) = (labels(&rows, known)?, if let Input::Libsvm { base } = input { base } else { 1 });
@@ -62,7 +65,9 @@ fn labels(rows: &OwnedDataset, mut known: Vec<String>) -> Result<Vec<f64>> {
     let Some(classes) = &rows.classes else {
         return Ok(rows.values.iter().flat_map(|values| values.values()).copied().collect());
     };
-    let mut numbers: Option<Vec<f64>> = classes.names().iter().map(|name| name.parse().ok()).collect();
+    let parsed = |names: &[String]| names.iter().map(|name| name.parse().ok()).collect::<Option<Vec<f64>>>();
+    // This file may lack the one class that made the model's be numbered.
+    let mut numbers = parsed(&known).and(parsed(classes.names()));
     let numbers = numbers.get_or_insert_with(|| {
         let mut place = |name: &String| {
             Classes::find(&known, name).unwrap_or_else(|| (known.push(name.clone()), known.len() - 1).1)

@@ -110,6 +110,7 @@ fn converted_files_can_share_a_models_numbering() {
     let folder = Folder::new();
     folder.write("a.csv", "c,y\nred,no\nblue,yes\n").write("b.csv", "c,y\nred,yes\n").run("train a.csv -t y -o m");
     assert_eq!(folder.run("convert b.csv --like m"), "1 2:1\n");
+    folder.fails("convert penguins.csv -t body_mass_g,year", &["give one --target"]);
     folder.fails("convert penguins.csv -t species", &["line 5, column `bill_length_mm` has no number"]);
 }
 
@@ -134,7 +135,23 @@ fn arrays_take_their_targets_from_a_column_or_a_file() {
         assert_eq!(folder.json(&format!("evaluate m {data}"))["metrics"]["accuracy"], 1.0);
     }
     folder.fails("train x.npy", &["--labels"]);
+    folder.write("long.txt", "1\n0\n1\n").fails("train x.npy --labels long.txt", &["long.txt has 3 rows", "have 2"]);
+    folder.write("gap.npy", npy("2,", &[0.0, f64::NAN])).fails("train x.npy --labels gap.npy", &["gap.npy: row 2"]);
+    folder.run("train xy.npy --labels y.npy -o wide");
+    folder.fails("plot model wide x.npy --labels y.npy -o p.svg", &["x.npy: expected 2 columns"]);
+    let header = b"\x93NUMPY\x01\x00\x37\x00{'descr': '|S3', 'fortran_order': False, 'shape': (2,)}";
+    folder.write("words.npy", [&header[..], b"catdog"].concat()).run("train x.npy --labels words.npy -o m");
+    assert_eq!(folder.column("predict m x.npy", "prediction"), ["cat", "dog"]);
     folder.write("nan.npy", npy("2, 1", &[1.0, f64::NAN])).fails("predict m nan.npy", &["row 2, column 1"]);
+}
+
+#[test]
+fn a_file_of_labels_has_the_classes_that_a_column_would() {
+    let folder = Folder::new();
+    folder.write("x.npy", npy("4, 1", &[1.0, 1.0, 1.0, 3.0])).write("y.txt", "cat\nCat.\ncat\ndog\n");
+    let (report, notes) = folder.both("train x.npy --labels y.txt -o m");
+    assert_has(&report, &["classes: cat, dog\n"]);
+    assert_has(&notes, &["read `Cat.` as `cat`"]);
 }
 
 #[test]

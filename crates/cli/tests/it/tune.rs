@@ -40,7 +40,21 @@ fn flags_fix_parameters_and_a_grid_replaces_the_usual_values() {
     folder.fails("tune penguins.csv -t sex --grid C=1,", &["empty value for `C`"]);
     folder.fails("tune penguins.csv -t sex --grid gama=1", &["no parameter `gama`"]);
     folder.fails("tune penguins.csv -t sex --metric r2", &["one that suits the model"]);
+    folder.fails("tune penguins.csv -t sex --plot m.svg -o ./m.svg", &["the same file"]);
     folder.fails("tune penguins.csv --model pca", &["no score to tune"]);
+}
+
+#[test]
+fn a_kernel_never_undoes_its_parameters() {
+    let folder = Folder::new();
+    let tune = "tune penguins.csv -t sex --folds 2 -C 1";
+    let report = folder.json(&format!("{tune} --grid gamma=0.1,100 --grid kernel=laplacian -o m"));
+    assert!(number(&report["candidates"][0]["score"]) > number(&report["candidates"][1]["score"]) + 0.1);
+    assert_eq!(report["kernel"], "laplacian(gamma=0.1)");
+    let report = folder.json("train penguins.csv -t sex --set gamma=0.1 --set kernel=laplacian -o m");
+    assert_eq!(report["kernel"], "laplacian(gamma=0.1)");
+    folder.fails(&format!("{tune} --set gamma=0.1 --grid kernel=rbf,laplacian"), &["--grid gamma=VALUE"]);
+    folder.fails(&format!("{tune} --kernel linear --grid kernel=rbf"), &["`kernel` is given twice"]);
 }
 
 #[test]
