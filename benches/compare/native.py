@@ -71,7 +71,7 @@ def run_rust(job: Job) -> Outcome:
         if job.kind == "row" and job.peer:
             write_libsvm_model(folder / "libsvm.model", job.peer(sklearn.svm, job.gamma).fit(data.x, data.y))
         printed = subprocess.run(
-            [ROOT / "target/release/mercer-bench", folder], check=True, stdout=subprocess.PIPE
+            [ROOT / "target/release/examples/mercer-bench", folder], check=True, stdout=subprocess.PIPE
         ).stdout
         results = [folder / name for name in ("predicted", "support", "coefficients", "eigenvalues", "likelihood")]
         return Outcome(

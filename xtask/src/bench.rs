@@ -4,7 +4,7 @@ use crate::Result;
 use crate::shell::{self, Venv, cargo};
 
 pub fn run(arguments: &[String]) -> Result {
-    cargo("build --release --package mercer-benches --package mercer-cli")?;
+    cargo("build --release --package mercer-benches --package mercer-cli --bins --examples")?;
     let venv = Venv::with("bench-venv", "benches/requirements.txt")?;
     if arguments.iter().any(|argument| argument.contains("python")) {
         venv.install_mercer()?;
