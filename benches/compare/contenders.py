@@ -19,7 +19,7 @@ from joblib import parallel_config
 from joblib.externals.loky import get_reusable_executor
 from sklearn.datasets import load_svmlight_file
 from sklearn.model_selection import GridSearchCV, StratifiedKFold
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.utils import all_estimators
 from timing import Outcome
 
@@ -47,14 +47,17 @@ def fit_and_predict(job: Job, rows: Data, precision: str, library: str, outcome:
     if library == "mercer":
         narrow = single(rows.xt)
         outcome.time("predict f32", lambda: predict(narrow))
-    outcome.arrays["eigenvalues"] = getattr(model, "eigenvalues_", np.zeros(0))
-    outcome.arrays["likelihood"] = np.array([getattr(model, "log_marginal_likelihood_value_", 0)])
+    last = model[-1] if isinstance(model, Pipeline) else model
+    variances = getattr(last, "explained_variance_", np.zeros(0))
+    outcome.arrays["eigenvalues"] = getattr(last, "eigenvalues_", variances * (len(rows.y) - 1))
+    outcome.arrays["likelihood"] = np.array([getattr(last, "log_marginal_likelihood_value_", 0)])
 
 
 def fit(job: Job, data: Data, library: str, outcome: Outcome, report: Connection) -> None:
     # A peer may fit in whichever precision is faster. Only oneDAL computes in both.
     if library == "oneDAL":
         fit_and_predict(job, data.mapped(single), "f32", library, outcome, report)
+        report.send(outcome)
     fit_and_predict(job, data, "f64", library, outcome, report)
     outcome.seconds.setdefault("predict f32", outcome.seconds["predict f64"])
 

@@ -29,13 +29,15 @@ class Job:
     model: str = ""
     kernel: str = "rbf(gamma={gamma})"
     settings: dict[str, Any] = field(default_factory=dict)
+    # The number of Nystroem features that the model is put behind, if it takes no kernel itself.
+    features: int = 0
     grid: dict[str, list[float]] = field(default_factory=dict)
     # Builds Mercer's Python estimator, where that is not just `peer` with the other import.
     own: Callable[[Any, float], Any] | None = None
     fixed_gamma: float | None = None
     peers: tuple[str, ...] = ("scikit-learn",)
     # Seconds after which a peer is stopped and counted as having taken that long, unless
-    # that is less than four times our own time.
+    # that is less than three times our own time.
     patience: float = 600
     # A step is run again until this many seconds have passed.
     repeat_for: float = 1

@@ -10,11 +10,14 @@ import baselines
 import numpy as np
 from datasets import Data
 from job import Job
+from scipy.sparse import csr_matrix
 from sklearn import linear_model
 from sklearn.cluster import KMeans
+from sklearn.decomposition import PCA
 from sklearn.gaussian_process import kernels as gp
 from sklearn.metrics import pairwise
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 
 BOTH = ("scikit-learn", "oneDAL")
 SVMS = {"svc": "SVC", "nu-svc": "NuSVC", "svr": "SVR", "nu-svr": "NuSVR", "one-class": "OneClassSVM"}
@@ -189,6 +192,12 @@ def on_features(
                 return library.NystroemRidge(n_components=centres, gamma=gamma, random_state=0)
             case "logistic":
                 return library.KernelLogisticRegression(gamma=gamma, C=settings.get("C", 1), n_centers=centres)
+            case "pca":
+                features = library.Nystroem(gamma=gamma, n_components=centres, random_state=0)
+                return make_pipeline(features, library.KernelPCA(settings["components"]))
+            case "primal-perceptron":
+                features = library.Nystroem(gamma=gamma, n_components=count, random_state=0)
+                return make_pipeline(features, library.KernelPerceptron(kernel="linear", max_iter=epochs, average=True))
             case "perceptron":
                 return library.KernelPerceptron(gamma=gamma, max_iter=epochs, average="averaged" in settings)
         return library.KernelKMeans(gamma=gamma, n_centers=centres, random_state=0)
@@ -200,9 +209,12 @@ def gaussian_process(name: str, data: str, rows: int | None, target: float) -> J
     def peer(library: Any, gamma: float) -> Any:
         return library.GaussianProcessRegressor(gp.ConstantKernel() * gp.RBF((2 * gamma) ** -0.5) + gp.WhiteKernel(0.1))
 
-    return Job(
-        name, "models", data, rows, peer, {"fit": target}, "likelihood", model="gp", kernel="1 * rbf(gamma={gamma})"
-    )
+    def densely(library: Any, gamma: float) -> Any:
+        return make_pipeline(FunctionTransformer(csr_matrix.toarray), peer(library, gamma))
+
+    # scikit-learn's takes no sparse rows.
+    theirs, kernel = densely if "sparse" in data else peer, "1 * rbf(gamma={gamma})"
+    return Job(name, "models", data, rows, theirs, {"fit": target}, "likelihood", model="gp", kernel=kernel, own=peer)
 
 
 def own_test(kind: str, library: Any, gamma: float) -> Callable[[Data], float]:
@@ -280,25 +292,32 @@ def wide_cell(model: str, rows: int, data: str) -> Job | None:
     logistic = partial(linear_model.LogisticRegression, max_iter=1000)
     count, centres = min(rows, 1000), {"centers": 1000} if is_large else {}
     match model:
-        case "svc" | "nu-svc" | "one-class" | "svr" | "nu-svr" if model == "svc" or not is_large:
+        case "svc" | "nu-svc" | "one-class" | "svr" | "nu-svr":
             own = {"svr": {"epsilon": 0.1}, "one-class": {"nu": 0.05}, "nu-svc": {"nu": 0.5}}.get(model, {})
             job = svm("", valued if "svr" in model else labelled, None, 2, model, "rbf", **own)
-            return replace(job, check="score") if is_large or model == "nu-svr" else job
+            # At this size LIBSVM takes many times as long as oneDAL, where that has the model.
+            job = replace(job, peers=job.peers[-1:]) if is_large else job
+            return replace(job, check="score") if model == "nu-svr" else job
         case "ridge" if is_large:
             return on_features("", valued, None, model, 2, count, linear_model.Ridge, **centres)
         case "ridge":
             return ridge("", valued, None, None, 1, 2)
-        case "pca" if not is_large:
+        case "pca" if is_large:
+            job = on_features("", valued, None, model, 2, count, partial(PCA, 5), components=5, **centres)
+            return replace(job, check="variance")
+        case "pca":
             return pca("", valued, None, None, 5, 2)
         case "logistic":
             return on_features("", labelled, None, model, 2, count, logistic, **centres)
-        case "perceptron" if not is_large:
-            return on_features("", labelled, None, model, 2, count, linear_model.Perceptron, averaged="true", epochs=10)
+        case "perceptron":
+            name = "primal-perceptron" if is_large else model
+            job = on_features("", labelled, None, name, 2, count, linear_model.Perceptron, averaged="true", epochs=10)
+            return replace(job, features=count if is_large else 0)
         case "kmeans":
             job = on_features("", labelled, None, model, 2, count, partial(KMeans, 8, n_init=4), **centres)
             return replace(job, check="none")
-        case "gp" if not is_large and "dense" in data:
-            return gaussian_process("", valued, 1000, 2)
+        case "gp" if not is_large:
+            return gaussian_process("", valued, None, 2)
     return None
 
 

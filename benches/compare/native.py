@@ -1,6 +1,7 @@
 """Runs Mercer on one job: through the Rust API, or through the program."""
 
 import json
+import os
 import subprocess
 import tempfile
 from pathlib import Path
@@ -45,7 +46,7 @@ def write_libsvm_model(path: Path, model: Any) -> None:
     path.write_text("\n".join(head + lines) + "\n")
 
 
-def run_rust(job: Job) -> Outcome:
+def run_rust(job: Job, instructions: str = "best") -> Outcome:
     data = job.data
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
@@ -56,6 +57,7 @@ def run_rust(job: Job) -> Outcome:
                     "kind": job.kind,
                     "repeat_for": job.repeat_for,
                     "model": job.model,
+"features": job.features,
                     "settings": settings,
                     "grid": [*job.grid.items()],
                 }
@@ -71,7 +73,7 @@ def run_rust(job: Job) -> Outcome:
         if job.kind == "row" and job.peer:
             write_libsvm_model(folder / "libsvm.model", job.peer(sklearn.svm, job.gamma).fit(data.x, data.y))
         printed = subprocess.run(
-            [ROOT / "target/release/examples/mercer-bench", folder], check=True, stdout=subprocess.PIPE
+            [ROOT / "target/release/examples/mercer-bench", folder], check=True, stdout=subprocess.PIPE, env=os.environ | {"MERCER_SIMD": instructions}
         ).stdout
         results = [folder / name for name in ("predicted", "support", "coefficients", "eigenvalues", "likelihood")]
         return Outcome(
@@ -96,6 +98,7 @@ def run_program(job: Job) -> Outcome:
                 np.save(f"{folder}/{name}", getattr(data, name).astype(float))
             training, test = ["x.npy", *(["--labels", "y.npy"] if job.is_supervised else [])], "xt.npy"
         settings = [f"--set={name}={value}" for name, value in job.settings.items()]
+        settings += [f"--features=nystroem({job.features})"] if job.features else []
         model = ["--model", job.model, "--kernel", job.kernel.format(gamma=job.gamma), "--no-scale", *settings]
         outcome.time("fit", lambda: mercer("train", *training, *model, "-o", "model"))
         outcome.time(

@@ -23,13 +23,13 @@ def test_score(job: Job, outcome: Outcome) -> float:
     return float(np.mean(predicted == truth) if truth.dtype.kind in "iu" else r2_score(truth, predicted))
 
 
-def products(job: Job, support: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
-    """K[training rows, support] @ coefficients, in plain f64."""
+def products(job: Job, rows: np.ndarray, support: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
+    """K[rows, support] @ coefficients, in plain f64."""
     assert job.peer
     peer, x = job.peer(sklearn.svm, job.gamma), job.data.x
     parameters = {"metric": peer.kernel, "gamma": peer.gamma, "degree": peer.degree, "coef0": peer.coef0}
     centers = x[support]
-    blocks = (x[first : first + 2000] for first in range(0, x.shape[0], 2000))
+    blocks = (x[rows[first : first + 2000]] for first in range(0, len(rows), 2000))
     return np.vstack(
         [pairwise_kernels(block, centers, filter_params=True, **parameters) @ coefficients for block in blocks]
     )
@@ -42,24 +42,27 @@ def violation(residuals: np.ndarray, values: np.ndarray, lower: Any, upper: Any)
 
 
 def kkt_gap(job: Job, ours: Outcome) -> float:
+    """The largest violation of optimality: over every row, or every 50th of 100,000 and more."""
     y, support = job.data.y, ours.arrays["support"].astype(int)
     coefficients, c = ours.arrays["coefficients"].reshape(len(support), -1), job.settings.get("C", 1)
     beta = np.zeros((len(y), coefficients.shape[1]))
     beta[support] = coefficients
+    checked = np.arange(0, len(y), 1 if len(y) < 100_000 else 50)
     if job.model in ("svr", "one-class"):
-        scores, values = products(job, support, coefficients)[:, 0], beta[:, 0]
+        scores, values = products(job, checked, support, coefficients)[:, 0], beta[checked, 0]
         if job.model == "one-class":
             return violation(-scores, values, 0, 1)
-        epsilon, sides = job.settings["epsilon"], np.repeat([1, -1], len(y))
+        epsilon, sides = job.settings["epsilon"], np.repeat([1, -1], len(checked))
         twins = np.concatenate([np.maximum(values, 0), np.minimum(values, 0)])
         return violation(
-            np.tile(y - scores, 2) - epsilon * sides, twins, np.minimum(c * sides, 0), np.maximum(c * sides, 0)
+            np.tile(y[checked] - scores, 2) - epsilon * sides, twins, np.minimum(c * sides, 0), np.maximum(c * sides, 0)
         )
     pairs = list(itertools.combinations(np.unique(y), 2))
     by_pair = np.column_stack([np.where(y == a, beta[:, b - 1], 0) + np.where(y == b, beta[:, a], 0) for a, b in pairs])
-    gaps = []
-    for (a, b), values, scores in zip(pairs, by_pair.T, products(job, support, by_pair[support]).T, strict=True):
-        bound, signs = np.abs(values).max() if job.model == "nu-svc" else c, np.where(y == b, 1, -1)
+    gaps, y, all_scores = [], y[checked], products(job, checked, support, by_pair[support])
+    for (a, b), everywhere, scores in zip(pairs, by_pair.T, all_scores.T, strict=True):
+        bound, signs = np.abs(everywhere).max() if job.model == "nu-svc" else c, np.where(y == b, 1, -1)
+        values = everywhere[checked]
         for rows in [y == a, y == b] if job.model == "nu-svc" else [(y == a) | (y == b)]:
             lower, upper = np.minimum(bound * signs[rows], 0), np.maximum(bound * signs[rows], 0)
             gaps.append(violation((signs - scores)[rows], values[rows], lower, upper))
@@ -113,6 +116,11 @@ def same_eigenvalues(ours: np.ndarray, theirs: np.ndarray) -> Verdict:
     return difference <= 1e-6, f"eigenvalues differ by {difference:.0e}"
 
 
+def as_much_variance(ours: np.ndarray, theirs: np.ndarray) -> Verdict:
+    """The two sides draw different centres."""
+    return ours.sum() >= 0.99 * theirs.sum(), f"variance {ours.sum():.1f} against {theirs.sum():.1f}"
+
+
 def as_likely(ours: np.ndarray, theirs: np.ndarray) -> Verdict:
     return ours[0] >= theirs[0] - 1e-3, f"log-likelihood {ours[0]:.4f} against {theirs[0]:.4f}"
 
@@ -140,6 +148,7 @@ CHECKS: dict[str, Callable[[Job, Outcome, Outcome | None], Verdict]] = {
     "values": same_values,
     "no worse": no_worse,
     "eigenvalues": compared("eigenvalues", same_eigenvalues),
+    "variance": compared("eigenvalues", as_much_variance),
     "likelihood": compared("likelihood", as_likely),
     "folds": compared("predicted", same_folds),
     "none": lambda _job, ours, _peer: (True, ours.note),

@@ -1,7 +1,6 @@
 """The latest result of each step, kept under `target/` for `publish.py`."""
 
 import json
-import os
 from typing import Any
 
 from datasets import ROOT
@@ -16,6 +15,4 @@ def load() -> dict[str, dict[str, Any]]:
 
 
 def record(job: Job, interface: str, step: str, result: dict[str, Any]) -> None:
-    # A run that is held to another instruction set counts as an interface of its own.
-    key = f"{job.name}|{os.environ.get('MERCER_SIMD', interface)}|{step}"
-    FILE.write_text(json.dumps(load() | {key: result}))
+    FILE.write_text(json.dumps(load() | {f"{job.name}|{interface}|{step}": result}))

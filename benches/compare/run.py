@@ -19,6 +19,7 @@ from timing import Outcome
 
 INTERFACES: dict[str, Callable[[Job], Outcome]] = {
     "rust": run_rust,
+    "avx2": lambda job: run_rust(job, "avx2"),
     "program": lambda job: run_tune(job) if job.kind == "tune" else run_program(job),
     "python": lambda job: run_python(job, "mercer", 3600),
 }
@@ -29,7 +30,7 @@ def is_reachable(job: Job, interface: str) -> bool:
         return interface == "program"
     if interface == "python":
         return job.own is not None or job.peer is not None and job.kind != "gram"
-    return interface == "rust" or job.kind == "fit" and job.peer is not None
+    return interface in ("rust", "avx2") or job.kind == "fit" and job.peer is not None
 
 
 def report(job: Job, interface: str, ours: Outcome, peers: dict[str, Outcome]) -> tuple[bool, dict[str, float]]:
@@ -92,7 +93,7 @@ def main() -> int:
         ours = {name: INTERFACES[name](job) for name in arguments.through if is_reachable(job, name)}
         slowest = max((seconds for outcome in ours.values() for seconds in outcome.seconds.values()), default=0)
         libraries = job.peers if ours and not arguments.alone else ()
-        peers = {name: run_python(job, name, max(job.patience, 4 * slowest)) for name in libraries}
+        peers = {name: run_python(job, name, max(job.patience, 3 * slowest)) for name in libraries}
         for interface, outcome in ours.items():
             is_equal, ratios = report(job, interface, outcome, peers)
             all_equal &= is_equal

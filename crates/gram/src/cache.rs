@@ -11,6 +11,11 @@ use crate::{Compute, Error, Gram, Result};
 /// takes at most half as long again as stopping would, and about half as long as going on.
 const COMPLETED_SHARE: f64 = 0.4;
 
+/// Past this many bytes, a column that is not very costly is kept only once it has been wanted
+/// [`PROVEN`] times. Most never are, and touching fresh memory takes longer than computing them.
+const EAGER_BYTES: usize = 128 << 20;
+const PROVEN: u8 = 5;
+
 /// Columns of K[rows, rows], each in a slot.
 ///
 /// Values lie band by band of `line` rows, then slot by slot, so that one task owns all that one
@@ -24,7 +29,9 @@ pub(crate) struct Cache<'g, T> {
     values: Vec<T>,
     line: usize,
     capacity: usize,
-    may_complete: bool,
+    is_very_costly: bool,
+    /// How often each column was wanted while it was not held.
+    misses: Vec<u8>,
     slots: Vec<Option<usize>>,
     /// For each slot in use, its column and when that was last asked for.
     owners: Vec<(usize, u64)>,
@@ -45,7 +52,8 @@ impl<'g, T: Float> Cache<'g, T> {
             values: zeroed(capacity * len.next_multiple_of(line)),
             line,
             capacity,
-            may_complete: capacity == len && gram.is_very_costly(),
+            is_very_costly: gram.is_very_costly(),
+            misses: vec![0; len],
             slots: vec![None; len],
             owners: Vec::new(),
             clock: 0,
@@ -76,7 +84,8 @@ impl<'g, T: Float> Cache<'g, T> {
         });
     }
 
-    /// Computes as many of `columns` as there is room for, or can be made if `evict`.
+    /// Computes those of `columns` that are worth keeping, as far as there is room or, if `evict`,
+    /// room can be made.
     pub fn fetch(&mut self, columns: &[usize], evict: bool) -> Result<()> {
         self.clock += 1;
         let mut missing = Vec::new();
@@ -88,10 +97,14 @@ impl<'g, T: Float> Cache<'g, T> {
         }
         missing.sort_unstable();
         missing.dedup();
+        let is_eager = self.is_very_costly || self.len() * self.rows.len() * size_of::<T>() < EAGER_BYTES;
+        missing.iter().for_each(|&column| self.misses[column] = self.misses[column].saturating_add(1));
+        missing.retain(|&column| is_eager || self.misses[column] >= PROVEN);
         if missing.is_empty() {
             return Ok(());
         }
-        if self.may_complete && (self.len() + missing.len()) as f64 >= COMPLETED_SHARE * self.rows.len() as f64 {
+        let may_complete = self.is_very_costly && self.capacity == self.rows.len();
+        if may_complete && (self.len() + missing.len()) as f64 >= COMPLETED_SHARE * self.rows.len() as f64 {
             return self.complete();
         }
         let mut vacant: Vec<usize> = (self.len()..self.capacity).take(missing.len()).collect();

@@ -5,10 +5,11 @@ use std::ops::Range;
 use faer::linalg::matmul::matmul;
 use faer::{Accum, MatMut, MatRef, Par};
 use mercer_kernels::data::zeroed;
-use mercer_kernels::form::STRIP;
+use mercer_kernels::form::{STRIP, vectorized};
 use mercer_kernels::{Float, Matrix};
+use pulp::Arch;
 
-use crate::engine::{Block, Buffers};
+use crate::engine::{Block, Buffers, add_lines};
 use crate::gram::Source;
 use crate::{Error, Gram, Result};
 
@@ -86,13 +87,13 @@ impl<'g, T: Float> Operator<'g, T> {
         let (n, count) = vectors.shape();
         let (mut product, scales) =
             self.sum_over_tiles(vectors, n, |tile, [rows, columns], vectors, sum, buffers| {
+                if count == 1 {
+                    return add_both_ways(self.gram.compute().arch(), tile, [rows, columns], vectors, sum.values_mut());
+                }
                 let sides = [(tile, &rows, &columns), (tile.transpose(), &columns, &rows)];
                 for (tile, to, from) in sides.into_iter().take(if rows == columns { 1 } else { 2 }) {
-                    with_product(tile, vectors.subrows(from.start, from.len()), buffers, |part| {
-                        sum.values_mut()[to.start * count..]
-                            .iter_mut()
-                            .zip(part)
-                            .for_each(|(sum, value)| *sum += value.widen());
+                    with_product(tile, vectors.view().subrows(from.start, from.len()), buffers, |part| {
+                        add_lines(self.gram.compute().arch(), [(part, 1.0)], &mut sum.values_mut()[to.start * count..]);
                     });
                 }
             })?;
@@ -104,12 +105,11 @@ impl<'g, T: Float> Operator<'g, T> {
     pub fn quadratic_forms(&self, vectors: MatRef<'_, f64>) -> Result<Vec<f64>> {
         let (forms, scales) = self.sum_over_tiles(vectors, 1, |tile, [rows, columns], vectors, sum, buffers| {
             let times = if rows == columns { 1.0 } else { 2.0 };
-            with_product(tile, vectors.subrows(columns.start, columns.len()), buffers, |part| {
+            with_product(tile, vectors.view().subrows(columns.start, columns.len()), buffers, |part| {
                 for (part, row) in part.chunks(vectors.ncols()).zip(rows.clone()) {
-                    let own = vectors.row(row).try_as_row_major().map_or(&[][..], |own| own.as_slice());
                     sum.values_mut()
                         .iter_mut()
-                        .zip(part.iter().zip(own))
+                        .zip(part.iter().zip(vectors.row(row)))
                         .for_each(|(sum, (&a, &b))| *sum += times * (a * b).widen());
                 }
             });
@@ -123,7 +123,7 @@ impl<'g, T: Float> Operator<'g, T> {
         &self,
         vectors: MatRef<'_, f64>,
         height: usize,
-        add: impl Fn(MatRef<'_, T>, [Range<usize>; 2], MatRef<'_, T>, &mut Matrix, &mut Buffers) + Sync,
+        add: impl Fn(MatRef<'_, T>, [Range<usize>; 2], &Matrix<T>, &mut Matrix, &mut Buffers) + Sync,
     ) -> Result<(Matrix, Vec<f64>)> {
         let (n, count, compute) = (self.gram.len(), vectors.ncols(), self.gram.compute());
         assert_eq!(vectors.nrows(), n, "one row of the vectors for each row of K");
@@ -154,7 +154,7 @@ impl<'g, T: Float> Operator<'g, T> {
                                 columns,
                                 columns.next_multiple_of(STRIP),
                             );
-                            add(tile, spans, vectors.view(), &mut sum, buffers);
+                            add(tile, spans, &vectors, &mut sum, buffers);
                         });
                     });
                 }
@@ -168,6 +168,50 @@ impl<'g, T: Float> Operator<'g, T> {
     }
 }
 
+/// Adds to `sums` the products of a tile and of its mirror image with one vector. Reading the tile
+/// takes most of the time, so both are made in one pass.
+fn add_both_ways<T: Float>(
+    arch: Arch,
+    tile: MatRef<'_, T>,
+    [rows, columns]: [Range<usize>; 2],
+    vector: &Matrix<T>,
+    sums: &mut [f64],
+) {
+    #[inline(always)]
+    fn one_line<T: Float>(line: &[T], across: &[T], own: T, mirrored: &mut [T]) -> f64 {
+        let ((strips, rest), mut lanes) = (line.as_chunks::<STRIP>(), [T::ZERO; STRIP]);
+        for ((line, across), mirrored) in
+            strips.iter().zip(across.as_chunks::<STRIP>().0).zip(mirrored.as_chunks_mut::<STRIP>().0)
+        {
+            for lane in 0..STRIP {
+                lanes[lane] += line[lane] * across[lane];
+                mirrored[lane] += line[lane] * own;
+            }
+        }
+        for (lane, &value) in rest.iter().enumerate() {
+            lanes[lane] += value * across[strips.len() * STRIP + lane];
+            mirrored[strips.len() * STRIP + lane] += value * own;
+        }
+        let folded: [T; 8] =
+            std::array::from_fn(|lane| lanes[lane] + lanes[lane + 8] + (lanes[lane + 16] + lanes[lane + 24]));
+        folded.iter().map(|sum| sum.widen()).sum()
+    }
+    let (vector, mut mirrored) = (vector.values(), [T::ZERO; SIDE]);
+    vectorized(
+        arch,
+        #[inline(always)]
+        || {
+            for (line, row) in tile.row_iter().zip(rows.clone()) {
+                let line = line.try_as_row_major().map_or(&[][..], |line| line.as_slice());
+                sums[row] += one_line(line, &vector[columns.clone()], vector[row], &mut mirrored);
+            }
+        },
+    );
+    if rows != columns {
+        sums[columns].iter_mut().zip(mirrored).for_each(|(sum, value)| *sum += value.widen());
+    }
+}
+
 /// Lends `tile * vectors`, row after row, to `consume`.
 fn with_product<T: Float>(
     tile: MatRef<'_, T>,
@@ -176,11 +220,7 @@ fn with_product<T: Float>(
     consume: impl FnOnce(&[T]),
 ) {
     buffers.with(tile.nrows() * vectors.ncols(), |part: &mut [T], _| {
-        let out = match vectors.ncols() {
-            // faer's quick path for one vector wants it seen as a column.
-            1 => MatMut::from_column_major_slice_mut(part, tile.nrows(), 1),
-            count => MatMut::from_row_major_slice_mut(part, tile.nrows(), count),
-        };
+        let out = MatMut::from_row_major_slice_mut(part, tile.nrows(), vectors.ncols());
         matmul(out, Accum::Replace, tile, vectors, T::narrow(1.0), Par::Seq);
         consume(part);
     });

@@ -19,6 +19,8 @@ pub(crate) struct KernelMatrix<'g> {
     /// The precision of the last product, and the number of them so far.
     last: Cell<Precision>,
     products: Cell<usize>,
+    /// After how many products it stores its tiles.
+    patience: Cell<usize>,
 }
 
 enum Stored<'g> {
@@ -45,10 +47,18 @@ impl<'g> KernelMatrix<'g> {
                     stored: RefCell::new(Stored::Nothing),
                     last: Cell::new(Precision::Double),
                     products: Cell::new(0),
+                    // A cheap entry is computed almost as soon as it is read back, so storing a
+                    // large matrix of them pays only over many products.
+                    patience: Cell::new(if gram.is_costly() || gram.len() < 3000 { 0 } else { 12 }),
                 },
                 resources,
             )
         })
+    }
+
+    /// Stores tiles from the first product on, for a solver that takes dozens.
+    pub fn expect_many_products(&self) {
+        self.patience.set(0);
     }
 }
 
@@ -75,10 +85,7 @@ impl Symmetric for KernelMatrix<'_> {
             return Ok(rows.times(rows.transposed_times(vectors)?.as_ref())?.view().to_owned());
         }
         let (mut stored, before) = (self.stored.borrow_mut(), self.last.replace(precision));
-        // A cheap entry is computed almost as soon as it is read back, so storing a large matrix
-        // of them pays only over many products.
-        let pays_after = if self.gram.is_costly() || self.rows() < 3000 { 0 } else { 12 };
-        let products = self.products.replace(self.products.get() + 1);
+        let (products, pays_after) = (self.products.replace(self.products.get() + 1), self.patience.get());
         if products == pays_after {
             *stored = Stored::Nothing;
         }

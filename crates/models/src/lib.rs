@@ -16,6 +16,7 @@
 //! and the program handle them all alike.
 
 mod centers;
+mod classes;
 mod context;
 mod dataset;
 mod design;
@@ -34,6 +35,7 @@ mod pipeline;
 pub mod preprocess;
 pub mod ridge;
 pub mod selection;
+mod settings;
 mod sums;
 mod support;
 pub mod svm;
@@ -42,10 +44,11 @@ mod training;
 mod typed;
 
 pub use centers::Centers;
+pub use classes::{ClassWeights, Classes, MAX_CLASSES};
 pub use context::Context;
-pub use dataset::{ClassWeights, Classes, Dataset, MAX_CLASSES, OwnedDataset, Target};
+pub use dataset::{Dataset, OwnedDataset, Target};
 pub use error::{Error, Result};
-pub use estimator::{Estimator, Fit, Registration, Value, estimator, estimators};
+pub use estimator::{Estimator, Fit, Registration, estimator, estimators};
 pub use gaussian_process::{GaussianProcess, GaussianProcessModel};
 pub use kmeans::{KMeansModel, KernelKMeans};
 pub use logistic::{KernelLogistic, PrimalLogistic};
@@ -55,6 +58,7 @@ pub use pca::{KernelPca, PcaModel, PrimalPca};
 pub use perceptron::{KernelPerceptron, PerceptronModel, PrimalPerceptron};
 pub use pipeline::{FittedPipeline, Pipeline, Preprocessor, Transform};
 pub use ridge::{KernelRidge, KernelRidgeCv, PrimalRidge, RidgeClassifier};
+pub use settings::Value;
 pub use svm::{NuSvc, NuSvr, OneClassSvm, Svc, Svr};
 pub use typed::Classifier;
 

@@ -116,6 +116,7 @@ impl Fit for KernelLogistic {
                     shift_diagonal(whole.as_mut(), 1e-5 * typical * (diagonal.len() as f64).sqrt());
                     Cholesky::new(whole, resources.par).ok_or(mercer_solvers::Error::Indefinite)?;
                 }
+                matrix.expect_many_products();
                 job.solve(&Dual {
                     matrix,
                     trace: diagonal.iter().sum(),

@@ -162,6 +162,23 @@ impl Model for Machine {
         Ok(self.expansion.evaluate_row(row, scratch, |sums| self.finish(sums, out))?)
     }
 
+    fn predictions(&self, data: Data<'_>, context: &Context) -> Result<Predictions> {
+        if self.classes().is_empty() {
+            return self.scores(data, context).map(Predictions::Values);
+        }
+        let choices = self.expansion.choose(data, &context.compute, &|sums, doubt| {
+            let mut scores = vec![0.0; sums.len()];
+            self.finish(sums, &mut scores);
+            let choice = self.decide(&scores);
+            let is_clear = match scores[..] {
+                [score] => self.decide(&[score - doubt]) == self.decide(&[score + doubt]),
+                _ => scores.iter().filter(|&score| score + 2.0 * doubt > scores[choice]).count() <= 1,
+            };
+            is_clear.then_some(choice)
+        })?;
+        Ok(Predictions::Classes(choices))
+    }
+
     fn decide(&self, scores: &[f64]) -> usize {
         match self.head {
             Head::Novelty { threshold } => usize::from(scores[0] < threshold),

@@ -208,6 +208,9 @@ macro_rules! forward_model {
         fn scores(&self, data: mercer_kernels::Data<'_>, context: &$crate::Context) -> $crate::Result<mercer_kernels::Matrix> {
             self.$field.scores(data, context)
         }
+        fn predictions(&self, data: mercer_kernels::Data<'_>, context: &$crate::Context) -> $crate::Result<$crate::Predictions> {
+            self.$field.predictions(data, context)
+        }
     };
     (@score_row $field:ident) => {
         fn score_row(&self, row: mercer_kernels::Row<'_>, scratch: &mut mercer_gram::Scratch, out: &mut Vec<f64>) -> $crate::Result<()> {

@@ -138,15 +138,12 @@ impl Cholesky {
     /// Factors all of a matrix in place, from its lower triangle; `None` unless it is positive definite.
     pub fn new(mut matrix: Mat<f64>, par: Par) -> Option<Self> {
         let n = matrix.nrows();
-        let mut memory = MemBuffer::new(llt::factor::cholesky_in_place_scratch::<f64>(n, par, Default::default()));
-        llt::factor::cholesky_in_place(
-            matrix.as_mut(),
-            Default::default(),
-            par,
-            MemStack::new(&mut memory),
-            Default::default(),
-        )
-        .ok()?;
+        // faer's own blocks are too narrow for its matrix product once the matrix leaves the cache.
+        let mut blocks = <llt::factor::LltParams as faer::Auto<f64>>::auto();
+        blocks.block_size = if n > 2000 { 384 } else { blocks.block_size };
+        let mut memory = MemBuffer::new(llt::factor::cholesky_in_place_scratch::<f64>(n, par, blocks.into()));
+        let stack = MemStack::new(&mut memory);
+        llt::factor::cholesky_in_place(matrix.as_mut(), Default::default(), par, stack, blocks.into()).ok()?;
         Some(Self { factor: matrix, pivots: (0..n).collect() })
     }
 

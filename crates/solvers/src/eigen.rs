@@ -7,7 +7,7 @@
 use faer::{Mat, MatRef, Par};
 use rand::RngExt;
 
-use crate::dense::{add_product, eigenpairs, product};
+use crate::dense::{add_product, add_squares, eigenpairs, product};
 use crate::{Centred, Precision, Progress, Report, Resources, Result, Stop};
 
 /// Eigenvalues that stand clear of rounding, largest first, with their vectors.
@@ -107,13 +107,33 @@ impl Space {
     }
 }
 
+/// The first block: random vectors, to which a large matrix adds the leading ones of a low-rank
+/// factor. That costs a fraction of a product, and saves about two.
+fn first_block(matrix: &Centred<'_>, width: usize, resources: Resources<'_>) -> Result<Mat<f64>> {
+    let (n, par, mut rng) = (matrix.rows(), resources.par, resources.rng());
+    let mut block = Mat::from_fn(n, width, |_, _| 0.01 * (rng.random::<f64>() - 0.5) / (n as f64).sqrt());
+    let rank = (n / 50).min(200).min(resources.memory / (32 * n));
+    if rank >= 4 * width && matrix.matrix.product_cost() > (n * n) as f64 {
+        let factor = matrix.low_rank(rank, 0.0, resources)?.0;
+        if factor.ncols() > 0 {
+            let mut core = Mat::zeros(factor.ncols(), factor.ncols());
+            add_squares(core.as_mut(), factor.as_ref(), par);
+            let (values, vectors) = eigenpairs(core.as_ref())?;
+            let count = width.min(values.partition_point(|&value| value > 1e-10 * values[0].abs()));
+            let scaled = Mat::from_fn(values.len(), count, |i, j| vectors[(i, j)] / values[j].sqrt());
+            add_product(block.subcols_mut(0, count), 1.0, factor.as_ref(), scaled.as_ref(), par);
+        }
+    }
+    Ok(block)
+}
+
 fn krylov(matrix: &Centred<'_>, count: usize, resources: Resources<'_>) -> Result<Eigenpairs> {
-    let (n, width, par, mut rng) = (matrix.rows(), block_width(count), resources.par, resources.rng());
+    let (n, width, par) = (matrix.rows(), block_width(count), resources.par);
     let capacity = (6 * width).max(200).min(resources.memory / (64 * n)).max(3 * width);
     resources.afford(n, 6.0 * width as f64 / n as f64)?;
     let mut single_noise = (n > 2000).then(|| matrix.single_noise()).flatten();
     let mut space = Space::new(matrix, capacity);
-    let mut block = space.novel(Mat::from_fn(n, width, |_, _| rng.random::<f64>() - 0.5), par)?;
+    let mut block = space.novel(first_block(matrix, width, resources)?, par)?;
     let (mut iterations, mut lowest) = (0, 0.0f64);
     loop {
         let precision = if single_noise.is_some() { Precision::Single } else { Precision::Double };
@@ -135,7 +155,7 @@ fn krylov(matrix: &Centred<'_>, count: usize, resources: Resources<'_>) -> Resul
             (single_noise, space, block) = (None, Space::new(matrix, capacity), vectors);
             continue;
         }
-        // The first space is random, so small residuals there prove nothing.
+        // The first space is a guess, so small residuals there prove nothing.
         let wanted: Vec<usize> = (0..width).filter(|&j| iterations == 1 || share(j) > tolerance).collect();
         let limit = resources.observer.limit_reached(Progress { iterations, gap, tolerance }, 500)?;
         if gap > tolerance || iterations == 1 {

@@ -6,7 +6,7 @@
 use faer::{Mat, MatRef, Par};
 
 use crate::dense::{Cholesky, add_product, add_scaled, add_squares, eigenpairs, product, shift_diagonal};
-use crate::{Centred, Error, Precision, Report, Resources, Result, cg, low_rank};
+use crate::{Centred, Error, Precision, Report, Resources, Result, cg};
 
 /// The coefficients and intercept of each target.
 #[derive(Debug, Clone)]
@@ -164,17 +164,11 @@ struct Preconditioned<'a> {
 impl<'a> Preconditioned<'a> {
     fn new(matrix: &'a Centred<'a>, lambda: f64, resources: Resources<'_>) -> Result<Self> {
         let (n, par) = (matrix.rows(), resources.par);
-        let weights: Vec<f64> = matrix.roots().iter().map(|root| root * root).collect();
         // Building the factor may take as long as a dozen steps, and a quarter of the memory.
         let most = ((16.0 * matrix.matrix.product_cost() / n as f64).sqrt() as usize)
             .min(resources.memory / (32 * n))
             .min(n / 3);
-        let low_rank::LowRank { mut factor, remainder, .. } =
-            low_rank::factor(matrix.matrix, &weights, most, 100.0 * lambda, resources)?;
-        for column in 0..factor.ncols() {
-            factor.col_as_slice_mut(column).iter_mut().zip(matrix.roots()).for_each(|(entry, root)| *entry *= root);
-        }
-        let factor = matrix.project(factor);
+        let (factor, remainder) = matrix.low_rank(most, 100.0 * lambda, resources)?;
         let mut core = Mat::zeros(factor.ncols(), factor.ncols());
         add_squares(core.as_mut(), factor.as_ref(), par);
         // What the factor leaves out acts like a larger ridge.

@@ -5,6 +5,7 @@ use std::cell::OnceCell;
 use faer::{Col, Mat, MatMut, MatRef, Par};
 
 use crate::dense::{add_product, product};
+use crate::low_rank::{self, LowRank};
 use crate::{Error, MatrixError, Observer, Result};
 
 /// The precision of a matrix's entries. Sums are always returned in `f64`.
@@ -197,6 +198,17 @@ impl<'a> Centred<'a> {
             add_product(whole.as_mut(), -1.0, means.as_ref(), axis.transpose(), Par::Seq);
         }
         Ok(whole)
+    }
+
+    /// F with F Fᵀ near this matrix, of at most `most` columns, and the trace that it leaves out.
+    /// It takes fewer once that is down to `enough`.
+    pub(crate) fn low_rank(&self, most: usize, enough: f64, resources: Resources<'_>) -> Result<(Mat<f64>, f64)> {
+        let weights: Vec<f64> = self.roots.iter().map(|root| root * root).collect();
+        let LowRank { mut factor, remainder, .. } = low_rank::factor(self.matrix, &weights, most, enough, resources)?;
+        for column in 0..factor.ncols() {
+            factor.col_as_slice_mut(column).iter_mut().zip(&self.roots).for_each(|(entry, root)| *entry *= root);
+        }
+        Ok((self.project(factor), remainder))
     }
 
     /// Each row's share of the total weight, or zeros if nothing is centred.

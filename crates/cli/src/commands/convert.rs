@@ -2,8 +2,8 @@ use std::path::PathBuf;
 
 use clap::Args;
 use mercer_io::{Input, ModelFile, libsvm};
+use mercer_models::OwnedDataset;
 use mercer_models::table::{listed, quoted};
-use mercer_models::{Classes, OwnedDataset};
 
 use crate::console;
 use crate::data::{DataOptions, ModelAndData, Purpose};
@@ -69,10 +69,7 @@ fn labels(rows: &OwnedDataset, mut known: Vec<String>) -> Result<Vec<f64>> {
     // This file may lack the one class that made the model's be numbered.
     let mut numbers = parsed(&known).and(parsed(classes.names()));
     let numbers = numbers.get_or_insert_with(|| {
-        let mut place = |name: &String| {
-            Classes::find(&known, name).unwrap_or_else(|| (known.push(name.clone()), known.len() - 1).1)
-        };
-        let numbers = classes.names().iter().map(|name| place(name) as f64).collect();
+        let numbers = classes.places_among(&mut known).into_iter().map(|place| place as f64).collect();
         let key = known.iter().enumerate().map(|(number, name)| format!("{number} is {}", quoted(name)));
         console::notes([format!("classes are numbered: {}", listed(key))]);
         numbers

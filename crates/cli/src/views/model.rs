@@ -107,10 +107,7 @@ impl Scene<'_> {
         let mut names = self.model.classes().to_vec();
         let ids = match self.rows.classes() {
             Ok(truth) => {
-                let mut place = |name: &String| {
-                    Classes::find(&names, name).unwrap_or_else(|| (names.push(name.clone()), names.len() - 1).1)
-                };
-                let places: Vec<usize> = truth.names().iter().map(&mut place).collect();
+                let places = truth.places_among(&mut names);
                 truth.ids().iter().map(|&id| places[id]).collect()
             }
             Err(_) => decide(self.rows.data())?,

@@ -67,18 +67,29 @@ pub fn by_gemm<T: Float>(
     buffers: &mut Buffers,
 ) {
     let (len, stride, whole) = (z.solos.len(), z.solos.len().next_multiple_of(STRIP), BlockStructure::Rectangular);
-    let mut multiply = |x: MatRef<'_, T>, wanted| {
-        let dots = MatMut::from_column_major_slice_with_stride_mut(out, len, x.nrows(), stride);
-        matmul(dots, wanted, Accum::Replace, z.values, whole, x.transpose(), whole, T::narrow(1.0), Par::Seq);
+    let product = |out: MatMut<'_, T>, wanted, left: MatRef<'_, T>, right: MatRef<'_, T>| {
+        matmul(out, wanted, Accum::Replace, left, whole, right.transpose(), whole, T::narrow(1.0), Par::Seq);
+    };
+    let mut multiply = |x: MatRef<'_, T>, wanted, buffers: &mut Buffers| {
+        let mut dots = MatMut::from_column_major_slice_with_stride_mut(out, len, x.nrows(), stride);
+        if leaf.width < 256 || !(8..=len * 3 / 4).contains(&x.nrows()) {
+            return product(dots, wanted, z.values, x);
+        }
+        // faer packs the left side and streams the right, so the left should be the smaller.
+        buffers.with(x.nrows() * len, |flipped: &mut [T], _| {
+            let mut flipped = MatMut::from_column_major_slice_mut(flipped, x.nrows(), len);
+            product(flipped.as_mut(), whole, x, z.values);
+            dots.copy_from(flipped.transpose());
+        });
     };
     match rows {
-        Some((x, rows)) if is_run(rows) => multiply(x.run(rows).values, whole),
-        Some((x, rows)) => buffers.with(rows.len() * leaf.width, |gathered: &mut [T], _| {
+        Some((x, rows)) if is_run(rows) => multiply(x.run(rows).values, whole, buffers),
+        Some((x, rows)) => buffers.with(rows.len() * leaf.width, |gathered: &mut [T], buffers| {
             gathered.chunks_mut(leaf.width).zip(rows).for_each(|(to, &row)| to.copy_from_slice(x.row(row)));
-            multiply(MatRef::from_row_major_slice(gathered, rows.len(), leaf.width), whole);
+            multiply(MatRef::from_row_major_slice(gathered, rows.len(), leaf.width), whole, buffers);
         }),
         None => {
-            multiply(z.values, BlockStructure::TriangularLower);
+            multiply(z.values, BlockStructure::TriangularLower, buffers);
             (0..len).for_each(|i| (0..i).for_each(|j| out[i * stride + j] = out[j * stride + i]));
         }
     }

@@ -21,7 +21,8 @@ const DENSE_SHARE: usize = 12;
 /// For each key, the columns that have it and their values.
 #[derive(Debug)]
 pub struct Index<T> {
-    postings: HashMap<u64, u32>,
+    /// Each key's posting; `None` if keys are so small that they number their own.
+    postings: Option<HashMap<u64, u32>>,
     /// Where each posting starts in `lanes` and `values`. One as long as the block is dense.
     starts: Vec<usize>,
     lanes: Vec<u16>,
@@ -30,10 +31,12 @@ pub struct Index<T> {
 
 impl<T: Float> Index<T> {
     pub fn new(columns: &Store<T>, len: usize) -> Self {
-        let mut postings = HashMap::with_capacity(columns.keys.len() / 2);
+        let is_small = columns.keys.iter().all(|&key| key < 4 * columns.keys.len() as u64);
+        let mut postings = (!is_small).then(|| HashMap::with_capacity(columns.keys.len() / 2));
         let mut counts: Vec<usize> = Vec::new();
         let mut number = |&key: &u64| {
-            let posting = *postings.entry(key).or_insert(counts.len() as u32) as usize;
+            let hashed = postings.as_mut().map(|postings| *postings.entry(key).or_insert(counts.len() as u32));
+            let posting = hashed.map_or(key as usize, |posting| posting as usize);
             counts.resize(counts.len().max(posting + 1), 0);
             counts[posting] += 1;
             posting
@@ -59,8 +62,11 @@ impl<T: Float> Index<T> {
 
     #[inline(always)]
     fn posting(&self, key: u64) -> Option<(&[u16], &[T])> {
-        let posting = *self.postings.get(&key)? as usize;
-        let span = self.starts[posting]..self.starts[posting + 1];
+        let posting = match &self.postings {
+            Some(postings) => *postings.get(&key)? as usize,
+            None => usize::try_from(key).ok()?,
+        };
+        let span = *self.starts.get(posting)?..*self.starts.get(posting + 1)?;
         Some((&self.lanes[span.clone()], &self.values[span]))
     }
 }
@@ -97,7 +103,9 @@ pub fn measure<T: Float>(
                     let line = &mut line[..len];
                     // The line gathers -1/2 of each shared key's correction: for products, x z.
                     for (key, value) in x.entries(row) {
-                        let Some((lanes, values)) = index.posting(key) else { continue };
+                        let Some((lanes, values)) = index.posting(key).filter(|posting| !posting.0.is_empty()) else {
+                            continue;
+                        };
                         if by_products {
                             scatter(line, value, lanes, values);
                             continue;

@@ -1,4 +1,4 @@
-use mercer_gram::{Compute, Diagnosis, Error, Expansion, Gram, Operator, Paths, Submatrix, clip_to_psd};
+use mercer_gram::{Compute, Diagnosis, Error, Expansion, Gram, Measured, Operator, Paths, Submatrix, clip_to_psd};
 use mercer_kernels::{AnyKernel, Data, Matrix, Row, SparseMatrix, rbf};
 
 /// Numbers that look random and are the same on every run.
@@ -109,6 +109,75 @@ fn every_way_to_multiply_agrees_with_single_pairs() {
             1e-8,
         );
     }
+}
+
+/// Rows this wide are very costly: they are read in place, and halves of blocks are mirrored.
+#[test]
+fn wide_rows_agree_with_single_pairs_by_every_shortcut() {
+    let (n, kernel, compute) = (600, "rbf(0.004) + 0.001 * linear".parse::<AnyKernel>().unwrap(), Compute::default());
+    let rows = scattered(n, 320);
+    let pairs = |kernel: &AnyKernel| {
+        let (form, mut spare) = (kernel.form(), Default::default());
+        Matrix::from_fn(n, n, |i, j| form.pair(rows.row(i).into(), rows.row(j).into(), &mut spare))
+    };
+    let (exact, all, by_column) = (pairs(&kernel), (0..n).collect::<Vec<_>>(), rows.view().to_owned());
+    let shuffled: Vec<usize> = (0..n).map(|row| row * 7 % n).collect();
+    for data in [Data::from(&rows), Data::from(&by_column)] {
+        let gram = Gram::new(&kernel, data, &compute).unwrap();
+        assert!(gram.is_very_costly());
+        assert_near(gram.matrix::<f64>().unwrap().values(), exact.values(), 1e-12);
+        let mut written = Matrix::zeros(n, n);
+        gram.write_rows(&all, written.values_mut().chunks_mut(n).collect()).unwrap();
+        assert_near(written.values(), exact.values(), 1e-12);
+        gram.add_rows(&[(9, 0, 2.0), (9, 1, -1.0), (1, 1, -1.0)], written.values_mut().chunks_mut(n).collect())
+            .unwrap();
+        assert_near(
+            written.row(0),
+            &all.iter().map(|&j| exact[(0, j)] + 2.0 * exact[(9, j)]).collect::<Vec<_>>(),
+            1e-12,
+        );
+        assert_near(written.row(1), &exact.row(9).iter().map(|value| -value).collect::<Vec<_>>(), 1e-12);
+
+        // The cache takes a few scattered columns, then enough to complete itself around them.
+        for (order, allowance) in [(&all, 1 << 30), (&shuffled, 1 << 30), (&shuffled, 1 << 20), (&shuffled, 0)] {
+            let mut part = Submatrix::new(&gram, order.clone(), allowance);
+            for (some_rows, step) in [(&all[..], 29), (&all[5..20], 3), (&all[..], 2)] {
+                let columns: Vec<usize> = (0..n).step_by(step).collect();
+                let (weights, mut sums) = (&rows.values()[..columns.len()], vec![0.0; some_rows.len()]);
+                part.add_product_f64(some_rows, &columns, weights, &mut sums).unwrap();
+                let expected =
+                    |&i: &usize| columns.iter().zip(weights).map(|(&j, w)| w * exact[(order[i], order[j])]).sum();
+                assert_near(&sums, &some_rows.iter().map(expected).collect::<Vec<f64>>(), 1e-10);
+            }
+            let mut block = vec![0.0; n * n];
+            part.block_f64(&all, &mut block, n).unwrap();
+            assert_near(&block, Matrix::from_fn(n, n, |i, j| exact[(order[i], order[j])]).values(), 1e-12);
+        }
+
+        // The first two measures are looked up, and the third is not.
+        let other = "matern(length_scale=9) * polynomial(2, 0.01) + laplacian(0.01)".parse().unwrap();
+        let again = Measured::new(&gram, 1 << 30).unwrap().gram(&other).unwrap();
+        assert!(again.cost() < Gram::new(&other, data, &compute).unwrap().cost() / 2.0);
+        assert_near(again.matrix::<f64>().unwrap().values(), pairs(&other).values(), 1e-11);
+    }
+}
+
+#[test]
+fn a_choice_that_single_precision_cannot_settle_is_made_in_double() {
+    let (rows, compute) = ([[-1.0], [1.0]], Compute::default());
+    let basis = Gram::new(&rbf(0.5), &rows, &compute).unwrap().basis(&[0, 1]).unwrap();
+    let expansion = Expansion::new(basis, Matrix::column(vec![-1.0, 1.0]), 1.0).unwrap();
+    // The sum has the sign of the query, however near 0 that is.
+    let queries: Vec<f64> = (0..600).map(|step| (-0.96f64).powi(step)).collect();
+    let doubted = std::sync::atomic::AtomicUsize::new(0);
+    let sign = |sums: &[f64], doubt: f64| {
+        let is_clear = sums[0].abs() >= doubt;
+        doubted.fetch_add(usize::from(!is_clear), std::sync::atomic::Ordering::Relaxed);
+        is_clear.then_some(usize::from(sums[0] < 0.0))
+    };
+    let choices = expansion.choose(Data::rows(&queries, 1).unwrap(), &compute, &sign).unwrap();
+    assert_eq!(choices, (0..600).map(|step| step % 2).collect::<Vec<_>>());
+    assert!((100..500).contains(&doubted.into_inner()));
 }
 
 #[test]

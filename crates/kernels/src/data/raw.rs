@@ -12,6 +12,9 @@ fn to_little_endian<T>(bytes: &mut [u8]) {
 
 /// Writes the values as one byte string.
 pub fn serialize<T: Pod, S: Serializer>(values: &[T], serializer: S) -> Result<S::Ok, S::Error> {
+    if cfg!(target_endian = "little") {
+        return serializer.serialize_bytes(bytemuck::cast_slice(values));
+    }
     let mut bytes = bytemuck::cast_slice(values).to_vec();
     to_little_endian::<T>(&mut bytes);
     serializer.serialize_bytes(&bytes)

@@ -12,16 +12,6 @@ pub struct Grid {
     pub axes: Vec<(String, Vec<Value>)>,
 }
 
-impl dyn Estimator {
-    /// A copy with several parameters changed, as by `with`. A new kernel is set first, since it
-    /// would otherwise undo the changes to its own parameters.
-    pub fn with_all(&self, settings: impl IntoIterator<Item = (String, Value)>) -> Result<Box<dyn Estimator>> {
-        let mut settings = Vec::from_iter(settings);
-        settings.sort_by_key(|setting| !setting.0.eq_ignore_ascii_case("kernel"));
-        settings.into_iter().try_fold(self.duplicate()?, |estimator, (name, value)| estimator.with(&name, value))
-    }
-}
-
 impl Grid {
     /// Adds a parameter of the estimator or of its kernel, or replaces its values.
     pub fn axis<V: Into<Value>>(mut self, name: &str, values: impl IntoIterator<Item = V>) -> Self {

@@ -9,7 +9,7 @@ use rand::seq::SliceRandom;
 use super::dual::Dual;
 use super::pairwise::{pairs, slot};
 use super::{Sigmoid, SvcModel, Ties};
-use crate::dataset::Grouped;
+use crate::classes::Grouped;
 use crate::error::{require, require_positive};
 use crate::estimator::{parameters, register};
 use crate::selection::Grid;

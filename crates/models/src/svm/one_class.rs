@@ -84,7 +84,7 @@ impl OneClassSvm {
 /// Each row's mean kernel value with a few evenly spaced rows.
 fn rough_densities(gram: &Gram<'_>, rows: &[usize]) -> Result<Vec<f64>> {
     let (all, mut densities) = ((0..rows.len()).collect::<Vec<_>>(), vec![0.0; rows.len()]);
-    let probes: Vec<usize> = all.iter().copied().step_by(rows.len().div_ceil(64)).collect();
+    let probes: Vec<usize> = all.iter().copied().step_by(rows.len().div_ceil(64).max(8)).collect();
     Submatrix::new(gram, rows.to_vec(), 0).add_product_f64(
         &all,
         &probes,

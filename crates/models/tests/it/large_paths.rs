@@ -155,3 +155,49 @@ fn kernel_k_means_separates_rings_with_and_without_centres() {
         assert_eq!(predicted, Predictions::Classes(model.labels[..2].to_vec()));
     }
 }
+
+/// With every row a centre the two are one problem, but only the second skips rows by their bounds.
+#[test]
+fn k_means_on_centres_takes_the_steps_of_the_exact_one() {
+    let rows = normal(400, 6, 5);
+    let dataset = Dataset::new(&rows, Target::None).unwrap();
+    let estimator = KernelKMeans::default().clusters(5).start_rows(vec![0, 1, 2, 3, 4]);
+    let exact = estimator.fit(&rows).unwrap();
+    assert!(exact.report().iterations > 8);
+    for (centers, cache) in [(Centers::All, true), (400.into(), true), (400.into(), false)] {
+        let mut context = Context::default();
+        context.compute.paths.cache = Some(cache);
+        let model = estimator.clone().centers(centers).fit_in(&dataset, &context).unwrap();
+        assert_eq!(model.labels, exact.labels);
+        assert_near(&[model.inertia], &[exact.inertia], 1e-6);
+    }
+}
+
+/// Blocks catch up a span at a time, and 2,500 rows make two spans.
+#[test]
+fn the_perceptron_makes_the_same_mistakes_by_scores_and_by_weights() {
+    let rows = normal(2500, 3, 6);
+    let classes = ranked(&wavy(&rows, 6), 2);
+    let dataset = Dataset::new(&rows, &classes).unwrap();
+    let mistakes = |expression| {
+        KernelPerceptron::new(kernel(expression))
+            .epochs(4usize)
+            .fit_in(&dataset, &Context::default())
+            .unwrap()
+            .mistakes(0)
+    };
+    // The second is the linear kernel in disguise.
+    assert_eq!(mistakes("linear"), mistakes("polynomial(degree=1, gamma=1, coef0=0)"));
+}
+
+#[test]
+fn a_low_rank_start_finds_a_component_that_few_rows_carry() {
+    let spread = normal(3300, 3, 7);
+    // Seventy equal rows, far from the rest, have an eigenvalue of their own a little below 70.
+    let rows = kernels::Matrix::from_fn(3300, 3, |i, j| if i < 70 { 50.0 } else { spread[(i, j)] });
+    let fit = |count| KernelPca::new(kernel("rbf(3)")).components(Some(count)).fit(&rows).unwrap();
+    // So many components start from random vectors alone.
+    let (few, many) = (fit(10), fit(30));
+    assert!(few.eigenvalues.iter().any(|value| (68.0..70.0).contains(value)), "{:?}", few.eigenvalues);
+    assert_near(&few.eigenvalues, &many.eigenvalues[..10], 1e-5);
+}

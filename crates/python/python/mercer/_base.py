@@ -58,9 +58,9 @@ class KernelInput(BaseEstimator):
             self._reads = "gram"
         else:
             self._reads = "text" if choice.takes_text(kernel) else "numbers"
-        if self._reads == "numbers" and _inputs.is_plain(X) and len(X) >= self._least_rows:
+        if self._reads == "numbers" and _inputs.is_plain(X) and X.shape[0] >= self._least_rows:
             self.n_features_in_ = X.shape[1]
-            return X
+            return _inputs.native_rows(X)
         rows = self._read(X, reset=True, ensure_min_samples=self._least_rows)
         if self._reads == "gram" and rows.shape[0] != rows.shape[1]:
             raise ValueError(f"a precomputed training matrix must be square, not {rows.shape}; give K(X, X)")
@@ -71,7 +71,7 @@ class KernelInput(BaseEstimator):
         if self._outcome not in state:
             check_is_fitted(self)
         is_quick = self._reads == "numbers" and _inputs.is_plain(X) and "feature_names_in_" not in state
-        return X if is_quick and X.shape[1] == self.n_features_in_ else self._read(X, reset=False)
+        return _inputs.native_rows(X) if is_quick and X.shape[1] == self.n_features_in_ else self._read(X, reset=False)
 
     def _read(self, X: Any, *, reset: bool, **demands: Any) -> Rows:
         if self._reads == "text":

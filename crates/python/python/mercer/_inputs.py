@@ -1,6 +1,6 @@
 """Rows, targets and weights in the forms that the native module takes.
 
-Plain arrays pass untouched, since Rust checks their values as it reads them. All else goes through
+Plain arrays and CSR matrices pass unchecked, since Rust checks their values as it reads them. All else goes through
 scikit-learn's validation, which takes longer than a small fit.
 """
 
@@ -18,6 +18,7 @@ Indices: TypeAlias = NDArray[np.intp]
 #: A two-dimensional array of float64 or float32, a CSR matrix of float64, or a list of strings.
 Rows: TypeAlias = Any
 
+_PLAIN = (np.ndarray, sp.csr_array, sp.csr_matrix)
 PRECISIONS = (np.dtype(np.float64), np.dtype(np.float32))
 #: The arguments under which scikit-learn's validation gives numeric rows.
 NUMERIC: dict[str, Any] = {"accept_sparse": "csr", "dtype": list(PRECISIONS), "ensure_all_finite": False}
@@ -26,7 +27,7 @@ is_sparse: Callable[[Any], bool] = sp.issparse
 
 
 def is_plain(X: Any) -> bool:
-    return type(X) is np.ndarray and X.ndim == 2 and X.dtype in PRECISIONS and X.size > 0
+    return type(X) in _PLAIN and X.ndim == 2 and X.dtype in PRECISIONS and X.size > 0
 
 
 def count(rows: Any) -> int:
@@ -48,14 +49,15 @@ def stack(parts: list[Any]) -> Any:
 
 
 def numbers(X: Any, name: str = "X") -> Rows:
-    return X if is_plain(X) else native_rows(check_array(X, input_name=name, **NUMERIC))
+    return native_rows(X if is_plain(X) else check_array(X, input_name=name, **NUMERIC))
 
 
 def native_rows(X: Any) -> Rows:
     """Validated rows, dense if that is the quicker form. The caller's matrix is never changed."""
-    if not is_sparse(X):
+    if type(X) is np.ndarray or not is_sparse(X):
         return X
-    X = sp.csr_array(X, dtype=np.float64)
+    if type(X) is not sp.csr_array or X.dtype != np.float64:
+        X = sp.csr_array(X, dtype=np.float64)
     if X.shape[0] * X.shape[1] <= max(3 * X.nnz, 4096):
         return X.toarray()
     if not X.has_canonical_format:

@@ -4,8 +4,10 @@
 //! Both run one loop. They differ in their [`Memory`]: a weight for each feature, or a score for
 //! each row.
 
-use mercer_gram::{Basis, Expansion, Gram, Submatrix};
-use mercer_kernels::{AnyKernel, Data, Matrix, RowBuf, linear};
+mod memory;
+
+use mercer_gram::{Basis, Expansion, Gram};
+use mercer_kernels::{AnyKernel, Data, Matrix, linear};
 use mercer_solvers::{Progress, Report, Stop};
 use rand::seq::SliceRandom;
 use serde::{Deserialize, Serialize};
@@ -15,6 +17,7 @@ use crate::error::{consistent, require};
 use crate::estimator::{parameters, register};
 use crate::model::forward_model;
 use crate::{ClassWeights, Classes, Context, Dataset, Error, Fit, Head, Machine, Model, Result, Summary};
+use memory::{Memory, SPAN, Scores, Weights};
 
 /// The struct of a perceptron: its own fields, then those that both have.
 macro_rules! perceptron {
@@ -64,85 +67,6 @@ struct Schedule {
     averaged: bool,
     shuffle: bool,
     intercept: bool,
-}
-
-/// The function so far, without its intercept, at the rows in their order of training.
-trait Memory {
-    /// Takes rows `first..` in turn, as many as suit it, adding `step(place, score)` times each to
-    /// the function. Returns the next place.
-    fn visit(&mut self, first: usize, step: &mut dyn FnMut(usize, f64) -> f64) -> Result<usize>;
-}
-
-struct Weights<'a> {
-    data: Data<'a>,
-    order: &'a [usize],
-    weights: Vec<f64>,
-}
-
-impl Memory for Weights<'_> {
-    fn visit(&mut self, first: usize, step: &mut dyn FnMut(usize, f64) -> f64) -> Result<usize> {
-        let mut buffer = RowBuf::default();
-        for (place, &index) in self.order.iter().enumerate().skip(first) {
-            let row = self.data.row(index, &mut buffer);
-            let score = match row {
-                mercer_kernels::Row::Dense(values) => mercer_solvers::dense::dot(
-                    faer::ColRef::from_slice(values),
-                    faer::ColRef::from_slice(&self.weights),
-                ),
-                _ => row.entries().map(|(column, value)| value * self.weights[column]).sum(),
-            };
-            let size = step(place, score);
-            if size != 0.0 {
-                row.entries().for_each(|(column, value)| self.weights[column] += size * value);
-            }
-        }
-        Ok(self.order.len())
-    }
-}
-
-/// Every row's score. A block of rows catches up on all mistakes since its last visit in one
-/// product, and then follows its own one by one.
-struct Scores<'g> {
-    matrix: Submatrix<'g>,
-    scores: Vec<f64>,
-    /// The places and steps of the mistakes that some block has yet to see.
-    log: (Vec<usize>, Vec<f64>),
-    /// For each block, how many of those it has seen.
-    seen: Vec<usize>,
-    /// Each block's own kernel values, once they were needed. The blocks past these share the last.
-    squares: Vec<(Option<usize>, Vec<f64>)>,
-}
-
-const BLOCK: usize = 128;
-const SQUARE_BYTES: usize = BLOCK * BLOCK * size_of::<f64>();
-
-impl Memory for Scores<'_> {
-    fn visit(&mut self, first: usize, step: &mut dyn FnMut(usize, f64) -> f64) -> Result<usize> {
-        if first == 0 {
-            let known = self.seen[0];
-            self.log.0.drain(..known);
-            self.log.1.drain(..known);
-            self.seen.iter_mut().for_each(|seen| *seen -= known);
-        }
-        let places: Vec<usize> = (first..self.scores.len().min(first + BLOCK)).collect();
-        let (scores, seen) = (&mut self.scores[first..][..places.len()], &mut self.seen[first / BLOCK]);
-        let slot = (first / BLOCK).min(self.squares.len() - 1);
-        let (owner, square) = &mut self.squares[slot];
-        self.matrix.add_product_f64(&places, &self.log.0[*seen..], &self.log.1[*seen..], scores)?;
-        for (offset, &place) in places.iter().enumerate() {
-            let size = step(place, scores[offset]);
-            if size != 0.0 {
-                if owner.replace(first) != Some(first) {
-                    square.resize(BLOCK * BLOCK, 0.0);
-                    self.matrix.block_f64(&places, square, BLOCK)?;
-                }
-                scores.iter_mut().zip(&square[offset * BLOCK..]).for_each(|(score, value)| *score += size * value);
-                self.log.extend([(place, size)]);
-            }
-        }
-        *seen = self.log.0.len();
-        Ok(first + places.len())
-    }
 }
 
 /// What one class's perceptron has learned.
@@ -246,16 +170,10 @@ impl Lesson<'_> {
     /// `scores` are those of the function so far, and `earlier` its tallies.
     fn by_scores(&self, gram: &Gram<'_>, scores: Option<&Matrix>, earlier: &[Tally]) -> Result<Vec<(Tally, Report)>> {
         let len = self.order.len();
-        let squares = len.div_ceil(BLOCK).min(512);
-        let wanted = Submatrix::useful_memory(gram, len).saturating_add(4 * squares * SQUARE_BYTES);
-        let plan = (self.tallies(), gram.cost() * (len * len) as f64, wanted);
+        let plan = (self.tallies(), gram.cost() * (len * len) as f64, Scores::useful_memory(gram, len));
         self.context.share_out("classes", plan, |column, allowance| {
             let scores = self.order.iter().map(|&row| scores.map_or(0.0, |scores| scores[(row, column)])).collect();
-            let squares = vec![(None, Vec::new()); squares.min(allowance / 4 / SQUARE_BYTES).max(1)];
-            let matrix =
-                Submatrix::new(gram, self.order.clone(), allowance.saturating_sub(squares.len() * SQUARE_BYTES));
-            let mut memory =
-                Scores { matrix, scores, log: Default::default(), seen: vec![0; len.div_ceil(BLOCK)], squares };
+            let mut memory = Scores::new(gram, &self.order, scores, allowance);
             self.train(column, earlier.get(column).cloned().unwrap_or_default(), &mut memory)
         })
     }
@@ -315,7 +233,10 @@ impl Fit for KernelPerceptron {
     fn fit_in(&self, dataset: &Dataset<'_>, context: &Context) -> Result<PerceptronModel> {
         first_lesson(dataset, self.schedule(), context, |lesson| {
             let gram = Gram::weighted(&self.kernel, dataset.data(), dataset.weights(), &context.compute)?;
-            lesson.model(lesson.by_scores(&gram, None, &[])?, None, |rows| Ok(gram.basis(rows)?))
+            // Under the linear kernel, weights make the same mistakes without the square of the rows.
+            let is_primal = gram.len() > SPAN && Design::behind(&gram).is_some();
+            let trained = if is_primal { lesson.by_weights()? } else { lesson.by_scores(&gram, None, &[])? };
+            lesson.model(trained, None, |rows| Ok(gram.basis(rows)?))
         })
     }
 }
