@@ -193,8 +193,9 @@ def on_features(
             case "logistic":
                 return library.KernelLogisticRegression(gamma=gamma, C=settings.get("C", 1), n_centers=centres)
             case "pca":
-                features = library.Nystroem(gamma=gamma, n_components=centres, random_state=0)
-                return make_pipeline(features, library.KernelPCA(settings["components"]))
+                return library.KernelPCA(
+                    settings["components"], kernel="rbf", gamma=gamma, n_centers=centres, random_state=0
+                )
             case "primal-perceptron":
                 features = library.Nystroem(gamma=gamma, n_components=count, random_state=0)
                 return make_pipeline(features, library.KernelPerceptron(kernel="linear", max_iter=epochs, average=True))

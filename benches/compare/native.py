@@ -57,7 +57,7 @@ def run_rust(job: Job, instructions: str = "best") -> Outcome:
                     "kind": job.kind,
                     "repeat_for": job.repeat_for,
                     "model": job.model,
-"features": job.features,
+                    "features": job.features,
                     "settings": settings,
                     "grid": [*job.grid.items()],
                 }
@@ -73,7 +73,10 @@ def run_rust(job: Job, instructions: str = "best") -> Outcome:
         if job.kind == "row" and job.peer:
             write_libsvm_model(folder / "libsvm.model", job.peer(sklearn.svm, job.gamma).fit(data.x, data.y))
         printed = subprocess.run(
-            [ROOT / "target/release/examples/mercer-bench", folder], check=True, stdout=subprocess.PIPE, env=os.environ | {"MERCER_SIMD": instructions}
+            [ROOT / "target/release/examples/mercer-bench", folder],
+            check=True,
+            stdout=subprocess.PIPE,
+            env=os.environ | {"MERCER_SIMD": instructions},
         ).stdout
         results = [folder / name for name in ("predicted", "support", "coefficients", "eigenvalues", "likelihood")]
         return Outcome(

@@ -4,6 +4,7 @@ use std::io::{self, BufReader, Cursor, ErrorKind, Read};
 
 use mercer_models::gram::Compute;
 use mercer_models::kernels::Matrix;
+use mercer_models::kernels::data::zeroed;
 use npyz::half::f16;
 use npyz::{NpyFile, Order};
 
@@ -19,7 +20,7 @@ const MAX_WORD: usize = 4096;
 pub fn read(source: &Source, compute: &Compute) -> Result<Matrix> {
     source.naming(|| {
         let (file, rows, columns) = open(source, compute)?;
-        let (order, values) = (file.order(), values(file)?);
+        let (order, values) = (file.order(), values(file, rows * columns)?);
         Ok(match order {
             Order::C => Matrix::new(rows, columns, values)?,
             Order::Fortran => Matrix::from_fn(rows, columns, |row, column| values[column * rows + row]),
@@ -94,12 +95,18 @@ fn screen(start: &[u8]) -> Result<()> {
     header.filter(is_plain).map(drop).ok_or_else(malformed)
 }
 
-/// Every value. They are collected as they come, so a false shape cannot cause a large allocation.
-fn values(mut file: NpyFile<impl Read>) -> Result<Vec<f64>> {
+/// All `count` values. Their memory is touched as they come, so a false shape costs nothing.
+fn values(mut file: NpyFile<impl Read>, count: usize) -> Result<Vec<f64>> {
     macro_rules! try_types {
         ($($type:ty => $widen:expr),*) => {$(
             file = match file.try_data::<$type>() {
-                Ok(values) => return values.map(|value| value.map($widen).map_err(unreadable)).collect(),
+                Ok(values) => {
+                    let mut all = zeroed(count);
+                    for (to, value) in all.iter_mut().zip(values) {
+                        *to = value.map($widen).map_err(unreadable)?;
+                    }
+                    return Ok(all);
+                }
                 Err(file) => file,
             };
         )*};

@@ -48,10 +48,12 @@ fn tree(value: &Bound<'_, PyAny>) -> Result<Tree> {
 }
 
 fn length_of_fit(data: Data<'_>) -> Length {
-    match data.shape() {
-        Shape::Numbers(width) if data.len() <= 300 && data.len() * width <= 30_000 => Length::Narrow,
-        _ => Length::Long,
-    }
+    let values = match (data, data.shape()) {
+        (Data::Sparse(rows), _) => rows.parts().2.len(),
+        (_, Shape::Numbers(width)) => data.len() * width,
+        (_, Shape::Text) => return Length::Long,
+    };
+    if data.len() <= 300 && values <= 250_000 { Length::Narrow } else { Length::Long }
 }
 
 /// In one fold: the score if there is one, and the seconds of fitting and of scoring.

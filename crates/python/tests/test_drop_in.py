@@ -23,6 +23,8 @@ def test_parameters_and_defaults(theirs):
         expected["probability"] = False
     if theirs is kernel_ridge.KernelRidge:
         expected["fit_intercept"] = False
+    if theirs.__name__ == "KernelPCA":
+        expected["n_centers"] = None
     assert ours == expected
 
 

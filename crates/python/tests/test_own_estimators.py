@@ -91,3 +91,15 @@ def test_hsic(X):
     found = mercer.hsic_test(X[:, 0], square, kernel="rbf(gamma=1)", kernel_y="linear", n_permutations=199)
     assert (found.statistic, found.pvalue) == pytest.approx((expected, 1 / 200))
     assert mercer.hsic_test(X[:, 0], X[:, 1]).pvalue > 0.05
+
+
+def test_pca_on_centres(X):
+    def fit(**centres):
+        return mercer.KernelPCA(3, kernel="rbf", fit_inverse_transform=True, random_state=0, **centres).fit(X)
+
+    exact, whole, few = fit(), fit(n_centers=len(X)), fit(n_centers=20)
+    np.testing.assert_allclose(whole.eigenvalues_, exact.eigenvalues_, rtol=1e-5)
+    np.testing.assert_allclose(whole.eigenvectors_, exact.eigenvectors_, atol=1e-4)
+    np.testing.assert_allclose(few.eigenvectors_.T @ few.eigenvectors_, np.eye(3), atol=1e-8)
+    assert np.all((few.eigenvalues_ < exact.eigenvalues_) & (few.eigenvalues_ > 0.5 * exact.eigenvalues_))
+    assert few.inverse_transform(few.transform(X)).shape == X.shape

@@ -81,7 +81,7 @@ def test_too_large_a_problem_is_refused_with_a_remedy(X, y):
         (partial(mercer.SVR, kernel="poly"), "degree epsilon"),
         (mercer.KernelRidge, "alpha fit_intercept"),
         (mercer.NystroemRidge, "n_components alpha gamma"),
-        (mercer.KernelPCA, "n_components eigen_solver"),
+        (mercer.KernelPCA, "n_components eigen_solver n_centers"),
         (mercer.KernelKMeans, "n_clusters n_init max_iter n_centers"),
         (mercer.RBFSampler, "gamma n_components"),
         (mercer.PolynomialCountSketch, "gamma degree coef0 n_components"),

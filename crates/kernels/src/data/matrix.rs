@@ -56,7 +56,7 @@ fn prefer_huge_pages<T>(start: *const T, len: usize) {
 }
 
 /// A vector of zeros that is quick to fill even when it is large.
-pub fn zeroed<T: Float>(len: usize) -> Vec<T> {
+pub fn zeroed<T: bytemuck::Zeroable>(len: usize) -> Vec<T> {
     let values: Vec<T> = bytemuck::zeroed_vec(len);
     prefer_huge_pages(values.as_ptr(), len);
     values

@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from . import _inputs, _native
 from ._base import KernelModel
-from ._checks import choice, flag, number, whole
+from ._checks import choice, flag, number, seed, whole
 from ._inputs import Floats, Rows
 from ._kernel_choice import Gamma, KernelLike, gamma_value, is_precomputed
 
@@ -24,7 +24,8 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelModel):
 
     Mercer chooses the eigensolver and solves to full accuracy, so the parameters that steer
     scikit-learn's solvers have no effect. A component with a negative eigenvalue is left as zeros,
-    with a warning.
+    with a warning. For many rows, `n_centers` builds the components on so many of them, drawn by
+    `random_state`.
     """
 
     _calls_pairs = True
@@ -49,6 +50,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelModel):
         random_state: Any = None,
         copy_X: bool = True,
         n_jobs: int | None = None,
+        n_centers: int | None = None,
     ) -> None:
         self.n_components = n_components
         self.kernel = kernel
@@ -66,6 +68,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelModel):
         self.random_state = random_state
         self.copy_X = copy_X
         self.n_jobs = n_jobs
+        self.n_centers = n_centers
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -75,7 +78,11 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelModel):
     def _estimator(self, kernel: _native.Kernel | None) -> _native.Estimator:
         choice("eigen_solver", self.eigen_solver, ("auto", "dense", "arpack", "randomized"))
         count = None if self.n_components is None else whole("n_components", self.n_components)
-        return _native.Estimator("pca", kernel, {"components": count})
+        drawn = 0 if self.n_centers is None else seed(self.random_state)
+        return _native.Estimator("pca", kernel, {"components": count, "centers": self._centers()}, seed=drawn)
+
+    def _centers(self) -> int | None:
+        return None if self.n_centers is None else whole("n_centers", self.n_centers)
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Finds the components. `y` is not used."""
@@ -119,7 +126,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelModel):
             # The scores are then linear in the rows, so there is an exact way back.
             estimator = _native.Estimator("primal-ridge", None, {"alpha": 0.0})
         else:
-            settings = {"alpha": number("alpha", self.alpha), "intercept": False}
+            settings = {"alpha": number("alpha", self.alpha), "intercept": False, "centers": self._centers()}
             estimator = _native.Estimator("ridge", self._model.kernel, settings)
         self._inverse = estimator.fit(self._callback.square(scores) if self._callback else scores, problem)
 
@@ -154,4 +161,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelModel):
     def eigenvectors_(self) -> Floats:
         """Their unit eigenvectors, as columns; zeros where the eigenvalue is 0."""
         roots = np.sqrt(self.eigenvalues_)
+        if self.n_centers is not None:
+            scores = self._padded(self._model.scores(self._training_input(self.X_fit_)))
+            return np.divide(scores, roots, out=np.zeros_like(scores), where=roots > 0)
         return self._padded(self._by_training_row(_inputs.count(self.X_fit_))) * roots
