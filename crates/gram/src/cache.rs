@@ -11,10 +11,10 @@ use crate::{Compute, Error, Gram, Result};
 /// takes at most half as long again as stopping would, and about half as long as going on.
 const COMPLETED_SHARE: f64 = 0.4;
 
-/// Past this many bytes, a column that is not very costly is kept only once it has been wanted
-/// [`PROVEN`] times. Most never are, and touching fresh memory takes longer than computing them.
+/// Past this many bytes, a column that is not very costly is kept only once doing without it has cost
+/// [`PROVEN`] whole columns. Most never do, and touching fresh memory takes longer than computing them.
 const EAGER_BYTES: usize = 128 << 20;
-const PROVEN: u8 = 5;
+const PROVEN: usize = 5;
 
 /// Columns of K[rows, rows], each in a slot.
 ///
@@ -30,8 +30,8 @@ pub(crate) struct Cache<'g, T> {
     line: usize,
     capacity: usize,
     is_very_costly: bool,
-    /// How often each column was wanted while it was not held.
-    misses: Vec<u8>,
+    /// How many entries of each column were wanted while it was not held.
+    misses: Vec<usize>,
     slots: Vec<Option<usize>>,
     /// For each slot in use, its column and when that was last asked for.
     owners: Vec<(usize, u64)>,
@@ -84,9 +84,8 @@ impl<'g, T: Float> Cache<'g, T> {
         });
     }
 
-    /// Computes those of `columns` that are worth keeping, as far as there is room or, if `evict`,
-    /// room can be made.
-    pub fn fetch(&mut self, columns: &[usize], evict: bool) -> Result<()> {
+    /// Computes those of `columns` that are worth keeping, given that `rows` entries of each are wanted.
+    pub fn fetch(&mut self, columns: &[usize], rows: usize) -> Result<()> {
         self.clock += 1;
         let mut missing = Vec::new();
         for &column in columns {
@@ -97,10 +96,14 @@ impl<'g, T: Float> Cache<'g, T> {
         }
         missing.sort_unstable();
         missing.dedup();
-        let is_eager = self.is_very_costly || self.len() * self.rows.len() * size_of::<T>() < EAGER_BYTES;
-        missing.iter().for_each(|&column| self.misses[column] = self.misses[column].saturating_add(1));
-        missing.retain(|&column| is_eager || self.misses[column] >= PROVEN);
-        if missing.is_empty() {
+        missing.iter().for_each(|&column| self.misses[column] += rows);
+        if !self.is_very_costly {
+            let mut room = self.len()..EAGER_BYTES / size_of::<T>() / self.rows.len();
+            missing.retain(|&column| self.misses[column] >= PROVEN * self.rows.len() || room.next().is_some());
+        }
+        // For a few rows, whole columns pay only in a batch, and never at the price of others.
+        let is_broad = 4 * rows > self.rows.len();
+        if missing.is_empty() || !is_broad && rows * missing.len() <= 4 * self.rows.len() {
             return Ok(());
         }
         let may_complete = self.is_very_costly && self.capacity == self.rows.len();
@@ -108,7 +111,7 @@ impl<'g, T: Float> Cache<'g, T> {
             return self.complete();
         }
         let mut vacant: Vec<usize> = (self.len()..self.capacity).take(missing.len()).collect();
-        if evict && vacant.len() < missing.len() {
+        if is_broad && vacant.len() < missing.len() {
             let mut stale: Vec<usize> = (0..self.len()).filter(|&slot| self.owners[slot].1 < self.clock).collect();
             stale.sort_by_key(|&slot| self.owners[slot].1);
             stale.truncate(missing.len() - vacant.len());
@@ -138,7 +141,8 @@ impl<'g, T: Float> Cache<'g, T> {
 
     /// Computes every column that there is room for.
     pub fn fetch_all(&mut self) -> Result<()> {
-        self.fetch(&(0..self.rows.len()).collect::<Vec<_>>(), false)
+        self.misses.fill(PROVEN * self.rows.len());
+        self.fetch(&(0..self.rows.len()).collect::<Vec<_>>(), self.rows.len())
     }
 
     fn in_gram(&self, indices: &[usize]) -> Vec<usize> {

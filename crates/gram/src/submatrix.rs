@@ -147,12 +147,7 @@ impl<'g> Submatrix<'g> {
         let Some(cache) = cache else {
             return self.gram.add_product::<T>(&self.in_gram(rows), &self.in_gram(columns), weights, out);
         };
-        // For a few rows, whole columns pay only in a batch, and never at the price of others.
-        let is_broad = 4 * rows.len() > self.rows.len();
-        if is_broad || rows.len() * columns.iter().filter(|&&column| !cache.holds(column)).count() > 4 * self.rows.len()
-        {
-            cache.fetch(columns, is_broad)?;
-        }
+        cache.fetch(columns, rows.len())?;
         let (columns, weights) = cache.add_product(rows, columns, weights, out);
         self.add_product::<T>(None, rows, &columns, &weights, out)
     }

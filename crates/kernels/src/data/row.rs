@@ -174,6 +174,9 @@ impl RowBuf {
 
     /// Becomes `row` with `change(column, value)` in place of each stored value.
     pub fn map(&mut self, row: Row<'_>, change: impl Fn(usize, f64) -> f64) {
+        if let Row::Dense(values) = row {
+            return self.fill(values.iter().enumerate().map(|(column, &value)| change(column, value)));
+        }
         self.start(row.width(), row.is_sparse());
         row.entries().for_each(|(column, value)| self.set(column, change(column, value)));
     }

@@ -2,6 +2,7 @@
 
 use std::f64::consts::TAU;
 
+use faer::ColRef;
 use serde::{Deserialize, Serialize};
 
 use super::INDICES;
@@ -62,9 +63,11 @@ impl FeatureMap for UnitNorm {
 
     fn apply(&self, row: Row<'_>, out: &mut RowBuf, _: &mut Spare) {
         // Measured against the largest value, the squares neither overflow nor vanish.
-        let largest = row.values().iter().fold(f64::MIN_POSITIVE, |largest, value| value.abs().max(largest));
-        let norm = row.values().iter().map(|value| (value / largest).powi(2)).sum::<f64>().sqrt();
-        out.map(row, |_, value| if norm > 0.0 { value / largest / norm } else { 0.0 });
+        let largest = ColRef::from_slice(row.values()).norm_max().max(f64::MIN_POSITIVE);
+        out.map(row, |_, value| value / largest);
+        let norm = ColRef::from_slice(out.values_mut()).norm_l2();
+        let factor = if norm > 0.0 { norm.recip() } else { 0.0 };
+        out.values_mut().iter_mut().for_each(|value| *value *= factor);
     }
 }
 
