@@ -15,6 +15,8 @@ from job import Job
 from sklearn.datasets import dump_svmlight_file
 from timing import Outcome
 
+BUILD = ROOT / "target" / os.environ.get("MERCER_BENCH_PROFILE", "release")
+
 
 def write_rows(path: Path, rows: Any) -> None:
     if isinstance(rows, list):
@@ -73,7 +75,7 @@ def run_rust(job: Job, instructions: str = "best") -> Outcome:
         if job.kind == "row" and job.peer:
             write_libsvm_model(folder / "libsvm.model", job.peer(sklearn.svm, job.gamma).fit(data.x, data.y))
         printed = subprocess.run(
-            [ROOT / "target/release/examples/mercer-bench", folder],
+            [BUILD / "examples/mercer-bench", folder],
             check=True,
             stdout=subprocess.PIPE,
             env=os.environ | {"MERCER_SIMD": instructions},
@@ -90,7 +92,7 @@ def run_program(job: Job) -> Outcome:
     with tempfile.TemporaryDirectory() as folder:
 
         def mercer(*arguments: str) -> None:
-            subprocess.run([ROOT / "target/release/mercer", *arguments], cwd=folder, check=True, capture_output=True)
+            subprocess.run([BUILD / "mercer", *arguments], cwd=folder, check=True, capture_output=True)
 
         if sp.issparse(data.x):
             dump_svmlight_file(data.x, data.y, f"{folder}/x")
@@ -119,7 +121,7 @@ def run_tune(job: Job) -> Outcome:
     outcome = Outcome(repeat_for=job.repeat_for)
     with tempfile.TemporaryDirectory() as folder:
         job.write_file(Path(folder, "data.csv"))
-        command = [str(ROOT / "target/release/mercer"), "tune", "data.csv", "--target", "y", "--json", "-o", "model"]
+        command = [str(BUILD / "mercer"), "tune", "data.csv", "--target", "y", "--json", "-o", "model"]
         printed = outcome.time("search", lambda: subprocess.run(command, cwd=folder, check=True, capture_output=True))
     outcome.arrays["predicted"] = np.array([one["score"] for one in json.loads(printed.stdout)["candidates"]])
     return outcome

@@ -1,6 +1,7 @@
 """Writes the latest results into the tables of `docs/performance.md`, and draws the README's chart."""
 
 import re
+import statistics
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -11,6 +12,7 @@ from job import Job
 from jobs import JOBS
 
 RESULTS = results.load()
+INTERFACES = ("rust", "python", "program")
 PAGE = ROOT / "docs" / "performance.md"
 
 
@@ -42,16 +44,43 @@ def main_rows() -> Iterator[list[str]]:
             if not step.startswith("predict") and (result := find(job, step) or find(job, step, "program")):
                 name = f"{job.name} {step}" if job.kind == "gram" else job.name
                 memory = f"{result['memory']:.0f} / {result['peer memory']:.0f}" if step in ("fit", "f64") else ""
-                ratios = [ratio(job, step, interface) for interface in ("rust", "python", "program", "avx2")]
+                ratios = [ratio(job, step, interface) for interface in (*INTERFACES, "avx2")]
                 times = [f"{result['ours']:.2g}", f"{result['theirs']:.2g}", result["peer"]]
                 yield [name, *times, f"{target:g}" if target else "", *ratios, memory]
 
 
-def pivot(jobs: list[Job], split: str, step: str, interface: str = "rust") -> str:
-    """One ratio for each job, in the row and column that the two groups of `split` find in its name."""
-    cells = {found.groups(): ratio(job, step, interface) for job in jobs if (found := re.fullmatch(split, job.name))}
+def pivot(jobs: list[Job], split: str, step: str, interfaces: tuple[str, ...] = ("rust",)) -> str:
+    """Each job's ratios, in the row and column that the two groups of `split` find in its name."""
+
+    def cell(job: Job) -> str:
+        ratios = [ratio(job, step, interface) for interface in interfaces]
+        return " / ".join(text or "-" for text in ratios) if any(ratios) else ""
+
+    cells = {found.groups(): cell(job) for job in jobs if (found := re.fullmatch(split, job.name))}
     rows, columns = (list(dict.fromkeys(side)) for side in zip(*cells, strict=True))
     return table(["", *columns], ([row, *(cells.get((row, column), "") for column in columns)] for row in rows))
+
+
+def summary() -> Iterator[list[str]]:
+    """For each interface, the geometric means of the fits, and the lowest ratios."""
+
+    def ratios(jobs: list[Job], interface: str, *steps: str) -> list[tuple[float, str]]:
+        found = ((find(job, step, interface), job.name) for job in jobs for step in steps)
+        return [(result["theirs"] / result["ours"], name) for result, name in found if result]
+
+    for title, steps, jobs in [
+        ("The 13 SVM fits", ("fit",), group("svm")),
+        ("Fits on generated data", ("fit",), group("wide")),
+        ("All fits, searches and tests", ("fit", "search", "test"), JOBS),
+        ("All predictions", ("predict f32", "predict f64", "row"), JOBS),
+        ("Gram matrices", ("f32", "f64"), JOBS),
+    ]:
+        cells = []
+        for interface in INTERFACES:
+            found = ratios(jobs, interface, *steps)
+            mean = statistics.geometric_mean(value for value, _ in found) if found else 0
+            cells.append("{:.1f}; lowest {:.2g} ({})".format(mean, *min(found)) if found else "")
+        yield [title, *cells]
 
 
 def tables() -> dict[str, str]:
@@ -59,6 +88,7 @@ def tables() -> dict[str, str]:
     predictions = [(step, interface) for interface in ("rust", "python") for step in ("predict f32", "predict f64")]
     wide = r"(.+?-\d+)x(.+)"
     return {
+        "summary": table(["", "Rust", "Python", "Program"], summary()),
         "main": table(header, main_rows()),
         "prediction": table(
             ["Row", "Rust f32", "Rust f64", "Python f32", "Python f64"],
@@ -66,8 +96,8 @@ def tables() -> dict[str, str]:
         ),
         "sweep": pivot(group("sweep"), r"sweep-(.+)-(C.+)", "fit"),
         "kernels": pivot(group("kernels"), r"(.+)-(narrow|wide|sparse)", "f64"),
-        "wide": pivot(group("wide"), wide, "fit"),
-        "wide python": pivot(group("wide"), wide, "fit", "python"),
+        "wide": pivot(group("wide"), wide, "fit", INTERFACES),
+        "wide prediction": pivot(group("wide"), wide, "predict f64", INTERFACES),
     }
 
 

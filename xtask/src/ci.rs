@@ -103,5 +103,8 @@ fn python() -> Result {
     shell::run(venv.command("mypy", "")?.current_dir(root().join("crates/python")))?;
     build()?;
     lock_example_wheel()?;
-    run("pytest", "crates/python/tests")
+    run("pytest", "crates/python/tests")?;
+    // No time is judged here. It shows that the benchmarks still run, through each interface.
+    let rows = "benches/compare/run.py *-100x2-dense --alone --through rust avx2 python program";
+    shell::run(venv.command("python", rows)?.env("MERCER_BENCH_PROFILE", "debug"))
 }

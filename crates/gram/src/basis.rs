@@ -95,6 +95,19 @@ impl Basis {
         Ok(Self { centers: Centers::Precomputed { columns, width }, plan: None, blocks: PerPrecision::default() })
     }
 
+    /// The basis of some of these centres, in the order given.
+    ///
+    /// # Panics
+    /// If one of them does not exist.
+    pub fn select(&self, centers: &[usize]) -> Result<Self> {
+        match &self.centers {
+            Centers::Rows { kernel, rows } => Self::new(kernel.clone(), rows.view().select(centers)),
+            Centers::Precomputed { columns, width } => {
+                Self::precomputed(centers.iter().map(|&center| columns[center]).collect(), *width)
+            }
+        }
+    }
+
     /// The number of centres.
     pub fn len(&self) -> usize {
         match &self.centers {

@@ -241,13 +241,13 @@ impl<'a> Design<'a> {
     /// How unusual each row is, as a cheap stand-in for its leverage: the reciprocal of its mean
     /// kernel value with some of the centres. Without centres all rows are alike.
     pub fn rarities(&self) -> Result<Vec<f64>> {
-        let Some((kernel, centers)) = self.basis.and_then(|basis| basis.kernel().zip(basis.rows())) else {
+        let Some(centers) = self.basis.filter(|basis| basis.kernel().is_some()) else {
             return Ok(vec![1.0; self.rows()]);
         };
         let probes: Vec<usize> = (0..centers.len()).step_by(centers.len().div_ceil(256)).collect();
         let densities = match self.computed() {
             Some(_) => {
-                let probed = Basis::new(kernel.clone(), centers.select(&probes))?;
+                let probed = centers.select(&probes)?;
                 Expansion::new(probed, Matrix::column(vec![1.0; probes.len()]), 1.0)?
                     .evaluate(self.data, self.compute)?
             }

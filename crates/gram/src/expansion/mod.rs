@@ -72,12 +72,20 @@ impl Clone for Expansion {
     }
 }
 
-/// The blocks of centres in one precision, each with its first output and its coefficients.
+/// The coefficients of one block of centres.
+#[derive(Debug)]
+struct Weights<T> {
+    /// The partial sums that they add to. Columns of zeros at either end are left out.
+    outputs: Range<usize>,
+    /// A padded line for each column if those are few, and otherwise row after row.
+    values: AVec<T>,
+}
+
+/// The blocks of centres in one precision, with their coefficients.
 #[derive(Debug)]
 struct Prepared<T> {
     packed: Packed<T>,
-    /// A padded line for each column of coefficients if they are few, and otherwise row after row.
-    weights: Vec<(usize, AVec<T>)>,
+    weights: Vec<Weights<T>>,
     /// How far queries may lie for sums in `f32` to be accurate.
     reach: Option<Vec<f64>>,
     /// How far they may lie for those sums to steer, and a cautious bound on their error there.
@@ -302,9 +310,10 @@ impl Expansion {
     }
 
     fn add_tiles<T: Float>(&self, engine: Engine<'_, T>, rows: &[usize], sums: &mut [f64], buffers: &mut Buffers) {
-        let (prepared, outputs, count) = (self.prepared::<T>(), self.partial_sums(), self.coefficients.ncols());
-        for (block, (output, weights)) in prepared.packed.blocks.iter().zip(&prepared.weights) {
-            let (stride, height) = (block.stride(), rows.len());
+        let (prepared, outputs) = (self.prepared::<T>(), self.partial_sums());
+        let blocks = prepared.packed.blocks.iter().zip(&prepared.weights);
+        for (block, Weights { outputs: used, values: weights }) in blocks.filter(|block| !block.1.outputs.is_empty()) {
+            let (stride, height, output, count) = (block.stride(), rows.len(), used.start, used.len());
             if count <= FEW_COLUMNS {
                 engine.each_tile(rows, block, buffers, &mut |first, tile, _| {
                     for (column, weights) in weights.chunks(stride).enumerate() {
@@ -334,7 +343,7 @@ impl Expansion {
                     T::narrow(1.0),
                     Par::Seq,
                 );
-                for (sums, part) in sums[*output..].chunks_mut(outputs).zip(part.chunks(count)) {
+                for (sums, part) in sums[output..].chunks_mut(outputs).zip(part.chunks(count)) {
                     sums.iter_mut().zip(part).for_each(|(sum, value)| *sum += value.widen());
                 }
             });
@@ -344,18 +353,24 @@ impl Expansion {
     fn prepared<T: Float>(&self) -> &Prepared<T> {
         self.prepared.get::<T, _>(|| {
             let packed = self.basis.pack::<T>(self.spans().map(|span| span.1));
-            let (count, block_len) = (self.coefficients.ncols(), self.basis.plan().map_or(1, |plan| plan.block_len()));
+            let block_len = self.basis.plan().map_or(1, |plan| plan.block_len());
             let firsts =
                 self.spans().flat_map(|(output, span)| span.step_by(block_len).map(move |first| (output, first)));
             let weights = firsts.zip(&packed.blocks).map(|((output, first), block)| {
+                let own = self.coefficients.view().subrows(first, block.len);
+                let is_used = |&column: &usize| own.col(column).iter().any(|&value| value != 0.0);
+                let start = (0..own.ncols()).find(is_used).unwrap_or(0);
+                let count = (0..own.ncols()).rfind(is_used).map_or(0, |last| last + 1 - start);
                 let mut lines = AVec::new(0);
                 lines.resize(count * block.stride(), T::ZERO);
                 let (along, across) = if count <= FEW_COLUMNS { (1, block.stride()) } else { (count, 1) };
                 for center in 0..block.len {
-                    let places = lines[center * along..].iter_mut().step_by(across);
-                    places.zip(self.coefficients.row(first + center)).for_each(|(to, &from)| *to = T::narrow(from));
+                    let places = lines.iter_mut().skip(center * along).step_by(across);
+                    places
+                        .zip(&self.coefficients.row(first + center)[start..][..count])
+                        .for_each(|(to, &from)| *to = T::narrow(from));
                 }
-                (output, lines)
+                Weights { outputs: output + start..output + start + count, values: lines }
             });
             let weights = weights.collect();
             // Errors of entries are nearly independent, so they add up as a Euclidean norm.

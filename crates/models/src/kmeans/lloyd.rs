@@ -133,7 +133,7 @@ impl Job<'_> {
     pub fn model(
         &self,
         partition: Partition,
-        machine: impl FnOnce(Mat<f64>, Vec<f64>, Head, Report) -> Result<Machine>,
+        machine: impl FnOnce(Mat<f64>, Vec<f64>, Head, f64, Report) -> Result<Machine>,
     ) -> Result<KMeansModel> {
         let Partition { labels, sizes, norms, inertia, report } = partition;
         let is_member = |row: usize, cluster| labels[row] == cluster && self.weights[row] > 0.0;
@@ -143,6 +143,8 @@ impl Job<'_> {
         // A cluster that stayed empty is never the nearest.
         let offsets = norms.iter().zip(&sizes).map(|(norm, &size)| if size > 0.0 { -norm } else { -1e300 }).collect();
         let head = Head::Clusters((0..sizes.len()).map(|cluster| cluster.to_string()).collect());
-        Ok(KMeansModel { machine: machine(shares, offsets, head, report)?, inertia, sizes, labels })
+        // Scores are squared distances, so what matters in them is on the scale of a typical one.
+        let scale = inertia.max(0.0) / sizes.iter().sum::<f64>();
+        Ok(KMeansModel { machine: machine(shares, offsets, head, scale, report)?, inertia, sizes, labels })
     }
 }

@@ -75,8 +75,8 @@ impl Fit for KernelKMeans {
             return context.solving(100.0 * design.cost(), |resources| {
                 let whitener = landmarks.whitener(1e-10, resources.par)?;
                 let mut means = Factored::new(&design, Some(&whitener), self.clusters, resources.par);
-                job.model(job.best(&mut means)?, |shares, offsets, head, report| {
-                    landmarks.machine(means.coefficients(shares.as_ref())?.as_ref(), offsets, head, 0.0, report)
+                job.model(job.best(&mut means)?, |shares, offsets, head, scale, report| {
+                    landmarks.machine(means.coefficients(shares.as_ref())?.as_ref(), offsets, head, scale, report)
                 })
             });
         }
@@ -96,11 +96,11 @@ impl Fit for KernelKMeans {
                 }
                 None => job.best(&mut Exact::new(gram, self.clusters, resources.memory / 2)?),
             })?;
-            job.model(partition, |shares, offsets, head, report| match &design {
+            job.model(partition, |shares, offsets, head, scale, report| match &design {
                 Some(rows) => {
                     training.linear_machine(rows.transposed_times(shares.as_ref())?.as_ref(), &offsets, head, report)
                 }
-                None => training.dense_machine(shares.as_ref(), &offsets, head, 0.0, report),
+                None => training.dense_machine(shares.as_ref(), &offsets, head, scale, report),
             })
         })
     }

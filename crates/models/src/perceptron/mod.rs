@@ -6,8 +6,9 @@
 
 mod memory;
 
+use faer::{Mat, MatRef};
 use mercer_gram::{Basis, Expansion, Gram};
-use mercer_kernels::{AnyKernel, Data, Matrix, linear};
+use mercer_kernels::{AnyKernel, Data, Matrix};
 use mercer_solvers::{Progress, Report, Stop};
 use rand::seq::SliceRandom;
 use serde::{Deserialize, Serialize};
@@ -178,6 +179,11 @@ impl Lesson<'_> {
         })
     }
 
+    /// The intercept is the weight on a feature that is always 1.
+    fn offsets(&self, coefficients: MatRef<'_, f64>) -> Vec<f64> {
+        coefficients.col_iter().map(|column| f64::from(self.schedule.intercept) * column.sum()).collect()
+    }
+
     /// The model that keeps the rows of `earlier`, then those of this lesson that were ever wrong.
     fn model(
         &self,
@@ -203,8 +209,7 @@ impl Lesson<'_> {
         let coefficients = Matrix::from_fn(support.len(), tallies.len(), |row, column| {
             tallies[column].coefficient(row, self.schedule.averaged)
         });
-        let offsets =
-            coefficients.view().col_iter().map(|column| f64::from(self.schedule.intercept) * column.sum()).collect();
+        let offsets = self.offsets(coefficients.view());
         let (expansion, head) =
             (Expansion::new(basis_of(&rows)?, coefficients, 1.0)?, Head::Classes(self.names.to_vec()));
         let machine = Machine::new(expansion, offsets, head, support, Report::combined(reports))?;
@@ -246,10 +251,20 @@ impl Fit for PrimalPerceptron {
 
     fn fit_in(&self, dataset: &Dataset<'_>, context: &Context) -> Result<Machine> {
         first_lesson(dataset, self.schedule(), context, |lesson| {
-            lesson
-                .model(lesson.by_weights()?, None, |rows| Ok(Basis::new(linear(), dataset.data().select(rows))?))?
-                .machine
-                .into_primal(context)
+            // The function is the rows times their coefficients, so the rows need not be copied.
+            let (design, (tallies, reports)): (_, (Vec<Tally>, Vec<Report>)) =
+                (Design::of_rows(dataset.data(), &context.compute)?, lesson.by_weights()?.into_iter().unzip());
+            let mut coefficients = Mat::zeros(dataset.len(), tallies.len());
+            for (mut column, tally) in coefficients.col_iter_mut().zip(&tallies) {
+                lesson
+                    .order
+                    .iter()
+                    .enumerate()
+                    .for_each(|(place, &row)| column[row] = tally.coefficient(place, self.averaged));
+            }
+            let (weights, offsets) =
+                (design.transposed_times(coefficients.as_ref())?, lesson.offsets(coefficients.as_ref()));
+            Machine::linear(weights.as_ref(), offsets, Head::Classes(lesson.names.to_vec()), Report::combined(reports))
         })
     }
 }
