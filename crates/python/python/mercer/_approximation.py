@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 from . import _inputs, _native
 from ._base import KernelInput
 from ._checks import number, positive, refusal, whole
+from ._config import get_config
 from ._inputs import Floats, Rows
 from ._kernel_choice import Gamma, KernelLike, gamma_value
 from ._nystroem_ridge import draw_rows
@@ -44,7 +45,11 @@ class _FeatureMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelInput
         if self._reads != "pairs":
             # Checked whole, so that an error counts rows from the first and not from its block.
             _native.require_finite(rows)
-        return _inputs.in_blocks(self._features, rows, self._n_features_out, _inputs.precision(X))
+        dtype, size = _inputs.precision(X), 8 * _inputs.count(rows) * self._n_features_out
+        # Blocks spare a second copy, and pass any budget. Where neither is needed they only cost time.
+        if self._reads == "numbers" and dtype == np.float64 and size <= get_config()["memory"]:
+            return self._features(rows)
+        return _inputs.in_blocks(self._features, rows, self._n_features_out, dtype)
 
 
 class Nystroem(_FeatureMap):
