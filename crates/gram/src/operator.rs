@@ -208,7 +208,7 @@ fn add_both_ways<T: Float>(
         },
     );
     if rows != columns {
-        sums[columns].iter_mut().zip(mirrored).for_each(|(sum, value)| *sum += value.widen());
+        add_lines(arch, [(&mirrored[..], 1.0)], &mut sums[columns]);
     }
 }
 
@@ -220,7 +220,11 @@ fn with_product<T: Float>(
     consume: impl FnOnce(&[T]),
 ) {
     buffers.with(tile.nrows() * vectors.ncols(), |part: &mut [T], _| {
-        let out = MatMut::from_row_major_slice_mut(part, tile.nrows(), vectors.ncols());
+        let out = match vectors.ncols() {
+            // faer's quick path for one vector wants it seen as a column.
+            1 => MatMut::from_column_major_slice_mut(part, tile.nrows(), 1),
+            count => MatMut::from_row_major_slice_mut(part, tile.nrows(), count),
+        };
         matmul(out, Accum::Replace, tile, vectors, T::narrow(1.0), Par::Seq);
         consume(part);
     });

@@ -244,9 +244,9 @@ impl<'a> Design<'a> {
         let Some(centers) = self.basis.filter(|basis| basis.kernel().is_some()) else {
             return Ok(vec![1.0; self.rows()]);
         };
-        let probes: Vec<usize> = (0..centers.len()).step_by(centers.len().div_ceil(256)).collect();
         let densities = match self.computed() {
             Some(_) => {
+                let probes: Vec<usize> = (0..centers.len()).step_by(centers.len().div_ceil(256)).collect();
                 let probed = centers.select(&probes)?;
                 Expansion::new(probed, Matrix::column(vec![1.0; probes.len()]), 1.0)?
                     .evaluate(self.data, self.compute)?

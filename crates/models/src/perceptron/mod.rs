@@ -157,8 +157,8 @@ impl Lesson<'_> {
         tally.train(memory, &steps, self.schedule, self.context).map(|report| (tally, report))
     }
 
-    fn by_weights(&self) -> Result<Vec<(Tally, Report)>> {
-        let design = Design::of_rows(self.dataset.data(), &self.context.compute)?;
+    /// `design` is that of the lesson's rows.
+    fn by_weights(&self, design: &Design<'_>) -> Result<Vec<(Tally, Report)>> {
         self.context.share_out("classes", (self.tallies(), 20.0 * design.cost(), 8 * design.width()), |column, _| {
             self.train(
                 column,
@@ -239,8 +239,10 @@ impl Fit for KernelPerceptron {
         first_lesson(dataset, self.schedule(), context, |lesson| {
             let gram = Gram::weighted(&self.kernel, dataset.data(), dataset.weights(), &context.compute)?;
             // Under the linear kernel, weights make the same mistakes without the square of the rows.
-            let is_primal = gram.len() > SPAN && Design::behind(&gram).is_some();
-            let trained = if is_primal { lesson.by_weights()? } else { lesson.by_scores(&gram, None, &[])? };
+            let trained = match (gram.len() > SPAN).then(|| Design::behind(&gram)).flatten() {
+                Some(design) => lesson.by_weights(&design)?,
+                None => lesson.by_scores(&gram, None, &[])?,
+            };
             lesson.model(trained, None, |rows| Ok(gram.basis(rows)?))
         })
     }
@@ -252,8 +254,8 @@ impl Fit for PrimalPerceptron {
     fn fit_in(&self, dataset: &Dataset<'_>, context: &Context) -> Result<Machine> {
         first_lesson(dataset, self.schedule(), context, |lesson| {
             // The function is the rows times their coefficients, so the rows need not be copied.
-            let (design, (tallies, reports)): (_, (Vec<Tally>, Vec<Report>)) =
-                (Design::of_rows(dataset.data(), &context.compute)?, lesson.by_weights()?.into_iter().unzip());
+            let design = Design::of_rows(dataset.data(), &context.compute)?;
+            let (tallies, reports): (Vec<Tally>, Vec<Report>) = lesson.by_weights(&design)?.into_iter().unzip();
             let mut coefficients = Mat::zeros(dataset.len(), tallies.len());
             for (mut column, tally) in coefficients.col_iter_mut().zip(&tallies) {
                 lesson
