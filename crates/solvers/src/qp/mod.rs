@@ -12,7 +12,7 @@
 //! The method is decomposition (Joachims, "Making large-scale SVM learning practical", 1999)
 //! with a large working set (Wen and others, "ThunderSVM", 2018). Each round:
 //!
-//! 1. keeps the free variables of the last working set and adds the worst violators (`select`);
+//! 1. keeps the free variables of the last working set and draws violators to join them (`select`);
 //! 2. runs second-order SMO on that set's own block (`smo`; Fan, Chen and Lin, 2005), and
 //!    Newton's method where SMO zigzags (`newton`);
 //! 3. updates all residuals with one product, and sets aside variables that have settled (`active`).

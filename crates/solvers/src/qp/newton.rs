@@ -11,16 +11,17 @@ use faer::{Col, Mat, Par};
 use super::smo::{Scalar, Subproblem};
 
 impl<T: Scalar> Subproblem<'_, T> {
-    /// Lowers the objective, in about the time that SMO takes to visit `effort` entries. The
-    /// residuals are those of the values `before`.
-    pub fn newton(&mut self, before: &[f64], effort: f64) {
+    /// Minimises over the free variables. The residuals are those of the values `before`.
+    ///
+    /// Stopping part of the way would leave ever more variables free, and later rounds ever slower.
+    pub fn newton(&mut self, before: &[f64]) {
         let Self { block, stride, variables, .. } = *self;
         let entry = |i: usize, j: usize| block[i * stride + j].widen();
         let is_free =
             |&place: &usize| variables[place].lower < self.values[place] && self.values[place] < variables[place].upper;
         let free: Vec<usize> = (0..variables.len()).filter(is_free).collect();
         let size = free.len();
-        if size < 2 || (size as f64).powi(3) > 100.0 * effort {
+        if size < 2 {
             return;
         }
         let current = self.residuals_since(before);
@@ -41,7 +42,7 @@ impl<T: Scalar> Subproblem<'_, T> {
         }
 
         let mut members: Vec<usize> = (0..size).collect();
-        for _ in 0..size.min(8 + (effort / (size * size) as f64) as usize) {
+        loop {
             let count = members.len();
             let group = |i: usize| usize::from(variables[free[members[i]]].group);
             let mut solved =

@@ -1,4 +1,8 @@
 //! Chooses the working set.
+//!
+//! The very worst violators tend to be neighbours. Moving a few of them then satisfies the rest, and
+//! the round does little. So violators are drawn by lot, the worse the likelier (Duffield, Lund and
+//! Thorup, "Priority sampling", 2007), and from a wider range while few of those drawn move.
 
 use pulp::Arch;
 
@@ -10,6 +14,10 @@ use crate::vectorized;
 pub struct Selector {
     /// The variables of the last working set, newest first.
     previous: Vec<usize>,
+    /// How far the lottery reaches beyond [`LEAST_REACH`].
+    widening: f32,
+    /// The lotteries held so far. Their count is their only seed, so a solve can be repeated.
+    lotteries: u32,
     keys: Vec<u64>,
     candidates: Vec<u64>,
 }
@@ -17,7 +25,19 @@ pub struct Selector {
 /// The key of a variable that may not be chosen.
 const BARRED: u64 = u64::MAX;
 
+/// The lottery takes in at least the violators within this share of the gap from the worst.
+const LEAST_REACH: f32 = 0.45;
+
+/// It widens while less than this share of a working set moves.
+const WANTED_SHARE: f32 = 0.33;
+
 impl Selector {
+    /// Notes that `moved` variables of the last working set moved.
+    pub fn adapt(&mut self, moved: usize) {
+        let shortfall = WANTED_SHARE - moved as f32 / self.previous.len().max(1) as f32;
+        self.widening = (self.widening + shortfall).clamp(0.0, 1.0 - LEAST_REACH);
+    }
+
     /// About `size` places in `active`: group 0 and then group 1, each ascending.
     pub fn choose(&mut self, active: &mut Subset, extremes: &[Extremes], size: usize, arch: Arch) -> Vec<usize> {
         let mut chosen: Vec<usize> = Vec::with_capacity(size);
@@ -30,17 +50,19 @@ impl Selector {
             kept.iter().for_each(|&place| active.states[place] |= CHOSEN);
             let ends =
                 (0..).zip(extremes).filter(|(_, extremes)| extremes.gap() > 0.0).flat_map(|(group, extremes)| {
-                    let scale = extremes.gap().recip();
+                    let scale = (extremes.gap() * f64::from(LEAST_REACH + self.widening)).recip();
                     [(RISES, extremes.rising, -scale), (FALLS, extremes.falling, scale)]
                         .map(|end| (group * SECOND_GROUP, end))
                 });
             let ends: Vec<_> = ends.collect();
             for (done, &(group, (direction, best, scale))) in ends.iter().enumerate() {
                 self.keys.resize(active.len(), 0);
+                self.lotteries = self.lotteries.wrapping_add(1);
+                let seed = scramble(self.lotteries);
                 vectorized(
                     arch,
                     #[inline(always)]
-                    || rank(&mut self.keys, &active.residuals, &active.states, direction, group, best, scale),
+                    || rank(&mut self.keys, &active.residuals, &active.states, (direction, group), (best, scale), seed),
                 );
                 let count = (size - kept.len()).saturating_sub(chosen.len()).div_ceil(ends.len() - done);
                 for &key in self.smallest(count.max(1)) {
@@ -83,12 +105,30 @@ impl Selector {
     }
 }
 
-/// Each key holds a variable's distance from the worst violator, above its place.
+/// A multiplicative hash, which vectorises.
 #[inline(always)]
-fn rank(keys: &mut [u64], residuals: &[f64], states: &[u8], direction: u8, group: u8, best: f64, scale: f64) {
+fn scramble(value: u32) -> u32 {
+    let mixed = value.wrapping_mul(0x9E37_79B1);
+    (mixed ^ (mixed >> 15)).wrapping_mul(0x85EB_CA6B)
+}
+
+/// Each key holds a variable's turn, above its place. The worst violators come first, then those
+/// within a distance of 1 by lot, and then the others by distance.
+#[inline(always)]
+fn rank(
+    keys: &mut [u64],
+    residuals: &[f64],
+    states: &[u8],
+    (direction, group): (u8, u8),
+    (best, scale): (f64, f64),
+    seed: u32,
+) {
     for (place, ((key, residual), state)) in keys.iter_mut().zip(residuals).zip(states).enumerate() {
         let distance = (((residual - best) * scale) as f32).abs();
+        let lot = (1 + (scramble(place as u32 ^ seed) >> 8) as i32) as f32;
+        let chance = if distance == 0.0 { 1e9 } else { (1.0 - distance) * (1.0 - distance) };
+        let turn = if distance < 0.999 { lot / chance } else { 1e15 * distance };
         let is_eligible = state & (direction | SECOND_GROUP | CHOSEN) == direction | group;
-        *key = if is_eligible { (u64::from(distance.to_bits()) << 32) | place as u64 } else { BARRED };
+        *key = if is_eligible { (u64::from(turn.to_bits()) << 32) | place as u64 } else { BARRED };
     }
 }

@@ -27,6 +27,8 @@ pub struct Solver<'a> {
     /// Which residuals still carry the error of `f32` entries.
     inexact: Vec<bool>,
     free: usize,
+    /// Whether SMO used up its steps in the last round. The next then leaves more to Newton's method.
+    is_zigzagging: bool,
     iterations: u64,
     /// Each counts towards our own limit, even if it takes hardly a step.
     rounds: u64,
@@ -59,6 +61,7 @@ impl<'a> Solver<'a> {
             selector: Selector::default(),
             block: AVec::new(0),
             block_of: (Vec::new(), 0),
+            is_zigzagging: false,
             iterations: 0,
             rounds: 0,
             work: 0.0,
@@ -95,6 +98,9 @@ impl<'a> Solver<'a> {
                 self.restore()?;
                 break stop;
             }
+            if self.has_no_margin(&extremes) {
+                return Err(Error::NoMargin);
+            }
             // Shrinking can be wrong. Checking it costs a small share of the work since the last check.
             if !self.shelf.is_empty() && self.work > 16.0 * (self.values.len() * self.free.max(64)) as f64 {
                 self.restore()?;
@@ -108,7 +114,8 @@ impl<'a> Solver<'a> {
             // Solving a part exactly is wasted, since the rest will move it again.
             let is_whole = places.len() == self.active.len();
             let local_goal = (gap * if is_whole { 0.01 } else { 0.1 }).max(0.9 * goal);
-            let steps = (limit - self.iterations).min(16 * places.len().max(256) as u64);
+            let patience = if self.is_zigzagging { 2 } else { 16 };
+            let steps = (limit - self.iterations).min(patience * places.len().max(256) as u64);
             stalled = !match self.precision {
                 Precision::Single => self.round::<f32>(&places, &extremes, local_goal, steps)?,
                 Precision::Double => self.round::<f64>(&places, &extremes, local_goal, steps)?,
@@ -122,6 +129,17 @@ impl<'a> Solver<'a> {
             Tolerance::Absolute(tolerance) => tolerance,
             Tolerance::OfMargin(share) => share * margin(extremes.map(Extremes::middle)).max(0.0),
         }
+    }
+
+    /// Whether a long search has left no margin in sight, and room only for one so thin that finding
+    /// it would take hours. It would amount to a sum of C over the rows of more than 10⁷.
+    fn has_no_margin(&self, extremes: &[Extremes; 2]) -> bool {
+        let gap = gap_of(extremes);
+        matches!(self.options.tolerance, Tolerance::OfMargin(_))
+            && self.iterations > 1_000_000 + 10 * self.values.len() as u64
+            && self.shelf.is_empty()
+            && margin(extremes.map(Extremes::middle)) <= gap
+            && gap <= 1e9 * self.noise.double()
     }
 
     /// The gap at which the current precision has done all that it can or needs to.
@@ -164,15 +182,15 @@ impl<'a> Solver<'a> {
         let extremes = &extremes[..self.groups];
         let mut subproblem =
             Subproblem { block, stride, variables: &variables, values: &mut values, residuals: &residuals, extremes };
-        // SMO that uses up its steps is zigzagging.
         let (before, allowed) = (subproblem.values.to_vec(), steps);
         let steps = vectorized(
             self.options.arch,
             #[inline(always)]
             || subproblem.solve(goal, steps),
         );
-        if steps == allowed && allowed >= places.len() as u64 {
-            subproblem.newton(&before, (steps as usize * rows.len()) as f64);
+        self.is_zigzagging = steps == allowed && allowed >= places.len() as u64;
+        if self.is_zigzagging {
+            subproblem.newton(&before);
         }
 
         // A block that covers every active variable already holds all that their residuals need.
@@ -202,6 +220,7 @@ impl<'a> Solver<'a> {
         if !self.noise.is_finite() {
             return Err(Error::Overflow);
         }
+        self.selector.adapt(changes.len());
         changes.sort_by_key(|change| change.0);
         let moves = Moves::of(self.problem, changes.iter().copied());
         if !is_whole {
