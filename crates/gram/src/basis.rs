@@ -9,7 +9,7 @@ use pulp::Arch;
 use serde::{Deserialize, Serialize};
 
 use crate::engine::{Block, Engine, PerPrecision, Plan, Rows};
-use crate::gram::SINGLE_ACCURACY;
+use crate::gram::{SINGLE_ACCURACY, VERY_COSTLY};
 use crate::{Compute, Error, Result, Rounding};
 
 /// The functions k(·, c) for some centres c, such as support vectors or Nystroem landmarks.
@@ -149,6 +149,11 @@ impl Basis {
         self.plan.as_ref().map_or(16.0, |plan| plan.cost)
     }
 
+    /// Whether a kernel value costs far more than moving it.
+    pub fn is_very_costly(&self) -> bool {
+        self.cost() > VERY_COSTLY
+    }
+
     pub(crate) fn plan(&self) -> Option<&Plan> {
         self.plan.as_ref()
     }
@@ -185,10 +190,9 @@ impl Basis {
         Ok(self.plan().map_or(Ok(()), |plan| plan.form.check_domain(index, row, spare))?)
     }
 
-    /// Some queries, checked and converted.
+    /// Some queries, checked and converted. Their engine must stand [beside](Engine::beside_from) `queries`.
     pub(crate) fn load<T: Float>(&self, plan: &Plan, queries: Data<'_>, range: Range<usize>) -> Result<Rows<T>> {
-        let (mut rows, mut spare) = (Rows::default(), Spare::default());
-        rows.reserve(plan, range.len());
+        let (mut rows, mut spare) = (Rows::room_beside(plan, queries, range.len()), Spare::default());
         queries.try_each_row(range, |index, row| {
             self.check(index, row, &mut spare).map(|()| rows.push(plan, row, &mut spare))
         })?;
@@ -291,8 +295,13 @@ impl Basis {
         };
         let all: Vec<usize> = (0..range.len()).collect();
         let finite = match self.load_within(plan, queries, range.clone(), reach)? {
-            Some(rows) => Engine::new(plan, &rows, arch).copy(&all, &self.packed::<f32>().blocks, out, len),
-            None => Engine::new(plan, &self.load(plan, queries, range)?, arch).copy(
+            Some(rows) => Engine::new(plan, &rows, arch).beside_from(queries, first).copy(
+                &all,
+                &self.packed::<f32>().blocks,
+                out,
+                len,
+            ),
+            None => Engine::new(plan, &self.load(plan, queries, range)?, arch).beside_from(queries, first).copy(
                 &all,
                 &self.packed::<f64>().blocks,
                 out,

@@ -237,7 +237,8 @@ impl<'g, T: Float> Cache<'g, T> {
                 return;
             }
             let first = rows[0] % line;
-            let mut sums = vec![0.0; rows[rows.len() - 1] % line + 1 - first];
+            let len = rows[rows.len() - 1] % line + 1 - first;
+            let mut sums = aligned_vec::AVec::<f64>::from_iter(0, std::iter::repeat_n(0.0, len));
             add_lines(arch, held.iter().map(|&(slot, weight)| (&values[slot * line + first..], weight)), &mut sums);
             out.iter_mut().zip(rows).for_each(|(out, &row)| *out += sums[row - rows[0]]);
         });

@@ -9,12 +9,15 @@ use mercer_kernels::form::{STRIP, vectorized};
 use mercer_kernels::{Float, Matrix};
 use pulp::Arch;
 
-use crate::engine::{Block, Buffers, add_lines};
+use crate::engine::{Block, Buffers, add_dots, add_lines};
 use crate::gram::Source;
 use crate::{Error, Gram, Result};
 
 /// The side of a square tile.
 const SIDE: usize = 8 * STRIP;
+
+/// Up to this many vectors meet a tile one by one, and more in a matrix product.
+const FEW_VECTORS: usize = 7;
 
 /// K as a linear operator, with entries in `T`.
 ///
@@ -26,6 +29,8 @@ pub struct Operator<'g, T> {
     blocks: Vec<Block<T>>,
     /// The first bands of tiles, band after band; band b has b + 1 tiles.
     stored: Vec<T>,
+    /// Where they start in `stored`: at a cache line, since a load across two takes twice as long.
+    start: usize,
 }
 
 fn tiles_before(band: usize) -> usize {
@@ -41,7 +46,7 @@ impl<'g, T: Float> Operator<'g, T> {
     /// An operator that stores at most `allowance` bytes of tiles.
     pub fn new(gram: &'g Gram<'g>, allowance: usize) -> Result<Self> {
         let all: Vec<usize> = (0..gram.len()).collect();
-        let mut operator = Self { gram, blocks: Vec::new(), stored: Vec::new() };
+        let mut operator = Self { gram, blocks: Vec::new(), stored: Vec::new(), start: 0 };
         let Source::Computed(engine) = gram.source::<T>() else { return Ok(operator) };
         operator.blocks = gram
             .compute()
@@ -49,10 +54,11 @@ impl<'g, T: Float> Operator<'g, T> {
         let room =
             if gram.compute().paths.cache == Some(false) { 0 } else { allowance / (SIDE * SIDE * size_of::<T>()) };
         let bands = (0..=operator.blocks.len()).take_while(|&bands| tiles_before(bands) <= room).last().unwrap_or(0);
-        let mut stored = zeroed(tiles_before(bands) * SIDE * SIDE);
+        let mut stored: Vec<T> = zeroed(tiles_before(bands) * SIDE * SIDE + STRIP);
+        operator.start = stored.as_ptr().align_offset(64).min(STRIP);
         gram.compute().try_map(
             gram.cost() * stored.len() as f64,
-            places(bands).zip(stored.chunks_mut(SIDE * SIDE)),
+            places(bands).zip(stored[operator.start..].chunks_exact_mut(SIDE * SIDE)),
             |((band, column), tile)| {
                 Buffers::local(|buffers| operator.compute_tile(band, column, tile, buffers));
                 Ok::<_, Error>(())
@@ -74,6 +80,7 @@ impl<'g, T: Float> Operator<'g, T> {
             Source::Given(matrix) => {
                 for (line, row) in tile.chunks_mut(self.span(column).len().next_multiple_of(STRIP)).zip(self.span(band))
                 {
+                    line[self.span(column).len()..].fill(T::ZERO);
                     line.iter_mut()
                         .zip(self.span(column))
                         .for_each(|(value, column)| *value = T::narrow(matrix[(row, column)]));
@@ -87,9 +94,10 @@ impl<'g, T: Float> Operator<'g, T> {
         let (n, count) = vectors.shape();
         let (mut product, scales) =
             self.sum_over_tiles(vectors, n, |tile, [rows, columns], vectors, sum, buffers| {
-                if count == 1 {
-                    return add_both_ways(self.gram.compute().arch(), tile, [rows, columns], vectors, sum.values_mut());
+                if count <= FEW_VECTORS {
+                    return add_both_ways(self.gram.compute().arch(), tile, [rows, columns], vectors, sum, buffers);
                 }
+                let tile = unpadded(tile, columns.len());
                 let sides = [(tile, &rows, &columns), (tile.transpose(), &columns, &rows)];
                 for (tile, to, from) in sides.into_iter().take(if rows == columns { 1 } else { 2 }) {
                     with_product(tile, vectors.view().subrows(from.start, from.len()), buffers, |part| {
@@ -105,14 +113,19 @@ impl<'g, T: Float> Operator<'g, T> {
     pub fn quadratic_forms(&self, vectors: MatRef<'_, f64>) -> Result<Vec<f64>> {
         let (forms, scales) = self.sum_over_tiles(vectors, 1, |tile, [rows, columns], vectors, sum, buffers| {
             let times = if rows == columns { 1.0 } else { 2.0 };
-            with_product(tile, vectors.view().subrows(columns.start, columns.len()), buffers, |part| {
-                for (part, row) in part.chunks(vectors.ncols()).zip(rows.clone()) {
-                    sum.values_mut()
-                        .iter_mut()
-                        .zip(part.iter().zip(vectors.row(row)))
-                        .for_each(|(sum, (&a, &b))| *sum += times * (a * b).widen());
-                }
-            });
+            with_product(
+                unpadded(tile, columns.len()),
+                vectors.view().subrows(columns.start, columns.len()),
+                buffers,
+                |part| {
+                    for (part, row) in part.chunks(vectors.ncols()).zip(rows.clone()) {
+                        sum.values_mut()
+                            .iter_mut()
+                            .zip(part.iter().zip(vectors.row(row)))
+                            .for_each(|(sum, (&a, &b))| *sum += times * (a * b).widen());
+                    }
+                },
+            );
         })?;
         Ok(forms.values().iter().zip(scales).map(|(form, scale)| form * scale * scale).collect())
     }
@@ -123,7 +136,7 @@ impl<'g, T: Float> Operator<'g, T> {
         &self,
         vectors: MatRef<'_, f64>,
         height: usize,
-        add: impl Fn(MatRef<'_, T>, [Range<usize>; 2], &Matrix<T>, &mut Matrix, &mut Buffers) + Sync,
+        add: impl Fn(&[T], [Range<usize>; 2], &Matrix<T>, &mut Matrix, &mut Buffers) + Sync,
     ) -> Result<(Matrix, Vec<f64>)> {
         let (n, count, compute) = (self.gram.len(), vectors.ncols(), self.gram.compute());
         assert_eq!(vectors.nrows(), n, "one row of the vectors for each row of K");
@@ -137,23 +150,20 @@ impl<'g, T: Float> Operator<'g, T> {
                 let mut sum = Matrix::zeros(height, count);
                 for (place, (band, column)) in places(bands).enumerate().skip(task).step_by(tasks) {
                     compute.proceed()?;
-                    let (stored, spans) =
-                        (self.stored.chunks(SIDE * SIDE).nth(place), [self.span(band), self.span(column)]);
+                    let (stored, spans) = (
+                        self.stored[self.start..].chunks_exact(SIDE * SIDE).nth(place),
+                        [self.span(band), self.span(column)],
+                    );
                     Buffers::local(|buffers| {
                         buffers.with(SIDE * SIDE, |fresh: &mut [T], buffers| {
                             match stored {
                                 None => self.compute_tile(band, column, fresh, buffers),
                                 // A matrix product jumps about its input, which is slow unless that is in cache.
-                                Some(stored) if count > 1 => fresh.copy_from_slice(stored),
+                                Some(stored) if count > FEW_VECTORS => fresh.copy_from_slice(stored),
                                 Some(_) => {}
                             }
-                            let (rows, columns) = (spans[0].len(), spans[1].len());
-                            let tile = MatRef::from_row_major_slice_with_stride(
-                                stored.filter(|_| count == 1).unwrap_or(fresh),
-                                rows,
-                                columns,
-                                columns.next_multiple_of(STRIP),
-                            );
+                            let len = spans[0].len() * spans[1].len().next_multiple_of(STRIP);
+                            let tile = &stored.filter(|_| count <= FEW_VECTORS).unwrap_or(fresh)[..len];
                             add(tile, spans, &vectors, &mut sum, buffers);
                         });
                     });
@@ -168,47 +178,63 @@ impl<'g, T: Float> Operator<'g, T> {
     }
 }
 
-/// Adds to `sums` the products of a tile and of its mirror image with one vector. Reading the tile
-/// takes most of the time, so both are made in one pass.
+/// A tile's lines of `columns` values, without their padding.
+fn unpadded<T>(tile: &[T], columns: usize) -> MatRef<'_, T> {
+    let stride = columns.next_multiple_of(STRIP);
+    MatRef::from_row_major_slice_with_stride(tile, tile.len() / stride, columns, stride)
+}
+
+/// Adds to `sums` the products of a tile and of its mirror image with a few vectors. Reading the
+/// tile takes most of the time, so all are made from a few lines while those are in the first cache.
 fn add_both_ways<T: Float>(
     arch: Arch,
-    tile: MatRef<'_, T>,
+    tile: &[T],
     [rows, columns]: [Range<usize>; 2],
-    vector: &Matrix<T>,
-    sums: &mut [f64],
+    vectors: &Matrix<T>,
+    sums: &mut Matrix,
+    buffers: &mut Buffers,
 ) {
-    #[inline(always)]
-    fn one_line<T: Float>(line: &[T], across: &[T], own: T, mirrored: &mut [T]) -> f64 {
-        let ((strips, rest), mut lanes) = (line.as_chunks::<STRIP>(), [T::ZERO; STRIP]);
-        for ((line, across), mirrored) in
-            strips.iter().zip(across.as_chunks::<STRIP>().0).zip(mirrored.as_chunks_mut::<STRIP>().0)
-        {
+    const LINES: usize = 16;
+    let (count, stride) = (vectors.ncols(), columns.len().next_multiple_of(STRIP));
+    buffers.with(2 * count * stride, |memory: &mut [T], _| {
+        memory.fill(T::ZERO);
+        let (across, mirrored) = memory.split_at_mut(count * stride);
+        for (own, across) in across.chunks_mut(stride).enumerate() {
+            let vector = vectors.values()[columns.start * count..columns.end * count].chunks_exact(count);
+            across.iter_mut().zip(vector).for_each(|(value, row)| *value = row[own]);
+        }
+        for (first, lines) in rows.clone().step_by(LINES).zip(tile.chunks(LINES * stride)) {
+            for (own, (across, mirrored)) in across.chunks(stride).zip(mirrored.chunks_mut(stride)).enumerate() {
+                add_dots(arch, lines, across, 1.0, &mut sums.values_mut()[first * count + own..], count);
+                let factors = &vectors.values()[first * count + own..];
+                vectorized(
+                    arch,
+                    #[inline(always)]
+                    || add_scaled_lines(lines, (factors, count), mirrored),
+                );
+            }
+        }
+        for (own, mirrored) in mirrored.chunks(stride).enumerate().filter(|_| rows != columns) {
+            let sums = sums.values_mut()[columns.start * count..columns.end * count].chunks_exact_mut(count);
+            sums.zip(mirrored).for_each(|(row, value)| row[own] += value.widen());
+        }
+    });
+}
+
+/// `sums += factors[i * step] * line i`. A strip of the sums stays in registers through all the lines.
+#[inline(always)]
+fn add_scaled_lines<T: Float>(lines: &[T], (factors, step): (&[T], usize), sums: &mut [T]) {
+    let (strips, sums) = (lines.as_chunks::<STRIP>().0, sums.as_chunks_mut::<STRIP>().0);
+    let (width, height) = (sums.len(), strips.len() / sums.len());
+    for (place, sums) in sums.iter_mut().enumerate() {
+        let mut lanes = *sums;
+        for line in 0..height {
+            let (strip, factor) = (&strips[line * width + place], factors[line * step]);
             for lane in 0..STRIP {
-                lanes[lane] += line[lane] * across[lane];
-                mirrored[lane] += line[lane] * own;
+                lanes[lane] += strip[lane] * factor;
             }
         }
-        for (lane, &value) in rest.iter().enumerate() {
-            lanes[lane] += value * across[strips.len() * STRIP + lane];
-            mirrored[strips.len() * STRIP + lane] += value * own;
-        }
-        let folded: [T; 8] =
-            std::array::from_fn(|lane| lanes[lane] + lanes[lane + 8] + (lanes[lane + 16] + lanes[lane + 24]));
-        folded.iter().map(|sum| sum.widen()).sum()
-    }
-    let (vector, mut mirrored) = (vector.values(), [T::ZERO; SIDE]);
-    vectorized(
-        arch,
-        #[inline(always)]
-        || {
-            for (line, row) in tile.row_iter().zip(rows.clone()) {
-                let line = line.try_as_row_major().map_or(&[][..], |line| line.as_slice());
-                sums[row] += one_line(line, &vector[columns.clone()], vector[row], &mut mirrored);
-            }
-        },
-    );
-    if rows != columns {
-        add_lines(arch, [(&mirrored[..], 1.0)], &mut sums[columns]);
+        *sums = lanes;
     }
 }
 

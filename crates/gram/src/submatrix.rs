@@ -110,9 +110,9 @@ impl<'g> Submatrix<'g> {
         if let Some(cache) = cache.as_mut().filter(|_| is_very_costly && indices.len() >= self.rows.len()) {
             cache.fetch_all()?;
         }
-        // With few of its columns cached, a block is computed sooner than it is pieced together.
+        // With few of its columns cached, or cheap entries, a block is computed sooner than it is pieced together.
         let cached = |cache: &Cache<'g, T>| indices.iter().filter(|&&row| cache.holds(row)).count();
-        let Some(cache) = cache.filter(|cache| 4 * cached(cache) >= indices.len()) else {
+        let Some(cache) = cache.filter(|cache| self.gram.cost() > 200.0 && 4 * cached(cache) >= indices.len()) else {
             return self.gram.square::<T, T>(&self.in_gram(indices), out, stride, is_very_costly);
         };
         // An entry is known if its row or its column is cached.

@@ -93,18 +93,24 @@ impl<'a> Design<'a> {
     /// Some rows of X.
     pub fn panel(&self, rows: &[usize]) -> Result<Matrix> {
         let mut panel = Matrix::zeros(rows.len(), self.width);
-        match (self.computed(), self.values()) {
-            (Some(basis), data) => {
-                basis.fill(data.select(rows).view(), 0..rows.len(), panel.values_mut(), self.compute)?
+        self.write_panel(rows, panel.values_mut()).map(|()| panel)
+    }
+
+    /// Writes some rows of X, one after the other.
+    pub fn write_panel(&self, rows: &[usize], out: &mut [f64]) -> Result<()> {
+        match (self.computed(), self.values(), rows) {
+            (Some(basis), data, &[first, .., last]) if rows.is_sorted_by(|a, b| a + 1 == *b) => {
+                basis.fill(data, first..last + 1, out, self.compute)?
             }
-            (None, data) => {
+            (Some(basis), data, _) => basis.fill(data.select(rows).view(), 0..rows.len(), out, self.compute)?,
+            (None, data, _) => {
                 let (mut buffer, mut dense) = (RowBuf::default(), RowBuf::default());
-                for (place, &row) in rows.iter().enumerate() {
-                    panel.row_mut(place).copy_from_slice(data.row(row, &mut buffer).dense(&mut dense));
+                for (&row, out) in rows.iter().zip(out.chunks_mut(self.width.max(1))) {
+                    out.copy_from_slice(data.row(row, &mut buffer).dense(&mut dense));
                 }
             }
         }
-        Ok(panel)
+        Ok(())
     }
 
     /// Adds `weight` times a row of X to a line of `sums`, for each (row, line, weight).

@@ -120,6 +120,10 @@ impl Symmetric for KernelMatrix<'_> {
         self.gram.is_very_costly()
     }
 
+    fn is_semidefinite(&self) -> bool {
+        self.gram.kernel().is_some_and(|kernel| kernel.is_psd())
+    }
+
     fn release(&self) {
         self.allowance.set(0);
         self.stored.replace(Stored::Nothing);

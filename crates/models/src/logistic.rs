@@ -5,7 +5,7 @@
 use faer::{Mat, MatRef, Par};
 use mercer_kernels::AnyKernel;
 use mercer_solvers::dense::{Cholesky, add_product, add_scaled, product, shift_diagonal};
-use mercer_solvers::logistic::{self, Functions, Problem, Space};
+use mercer_solvers::logistic::{self, Functions, Noise, Problem, Space};
 use mercer_solvers::{MatrixError, Precision, Report, Symmetric};
 
 use crate::centers::Landmarks;
@@ -117,9 +117,16 @@ impl Fit for KernelLogistic {
                     Cholesky::new(whole, resources.par).ok_or(mercer_solvers::Error::Indefinite)?;
                 }
                 matrix.expect_many_products();
+                // No coefficient exceeds its row's cost, which bounds what f32 entries do to a score.
+                let cost = (job.costs.iter().map(|cost| cost * cost).sum::<f64>() / job.costs.len() as f64).sqrt();
+                let single = (matrix.rows() > 500).then(|| matrix.single_noise()).flatten();
+                let single = single.filter(|noise| noise * cost <= 0.5 * self.tolerance);
+                let double = f64::EPSILON * diagonal.iter().sum::<f64>();
+                let rounding = single.unwrap_or(double);
                 job.solve(&Dual {
                     matrix,
-                    trace: diagonal.iter().sum(),
+                    precision: if single.is_some() { Precision::Single } else { Precision::Double },
+                    noise: Noise { rounding, tolerated: (1e9 * double).max(100.0 * rounding) },
                     intercept_step: f64::from(self.intercept) * typical,
                 })
             })?;
@@ -213,7 +220,8 @@ impl Job<'_> {
 /// Functions by their kernel coefficients.
 struct Dual<'a> {
     matrix: &'a dyn Symmetric,
-    trace: f64,
+    precision: Precision,
+    noise: Noise,
     intercept_step: f64,
 }
 
@@ -222,12 +230,12 @@ impl Space for Dual<'_> {
         self.matrix.rows()
     }
 
-    fn dual_trace(&self) -> Option<f64> {
-        Some(self.trace)
+    fn dual_noise(&self) -> Option<Noise> {
+        Some(self.noise)
     }
 
     fn scores(&self, coordinates: MatRef<'_, f64>) -> Result<Mat<f64>, MatrixError> {
-        self.matrix.apply(coordinates, Precision::Double)
+        self.matrix.apply(coordinates, self.precision)
     }
 
     fn intercept_step(&self) -> f64 {

@@ -82,7 +82,7 @@ impl Fit for KernelPca {
             let landmarks = Landmarks::choose(&self.kernel, &self.centers, dataset, context)?;
             let design = Design::of_kernel(dataset.data(), &landmarks.basis, &context.compute);
             // It takes two passes, which only very costly values are worth keeping for.
-            let design = if landmarks.basis.cost() > 300.0 { design.kept()? } else { design };
+            let design = if landmarks.basis.is_very_costly() { design.kept()? } else { design };
             let covariance = Covariance::new(
                 &design,
                 Some(&landmarks),

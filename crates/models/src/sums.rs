@@ -54,17 +54,21 @@ impl Sums {
         let (width, size) = (self.width(), self.products.nrows());
         let height = ((1 << 18) / size).max(1024);
         context.solving((rows.len() * size * size) as f64, |resources| {
-            let mut scaled = Matrix::zeros(height.min(rows.len()), size);
+            let [mut panel, mut scaled] = [width, size].map(|columns| Matrix::zeros(height.min(rows.len()), columns));
             for rows in rows.chunks(height) {
                 context.compute.proceed()?;
-                for (place, (&row, features)) in rows.iter().zip(design.panel(rows)?.iter_rows()).enumerate() {
-                    let (root, (own, rest)) = (weight(row).sqrt(), scaled.row_mut(place).split_at_mut(width));
-                    own.iter_mut()
-                        .zip(features.iter().zip(&self.origin))
-                        .for_each(|(out, (value, origin))| *out = root * (value - origin));
-                    let targets = targets.iter().flat_map(|targets| targets.row(row).iter()).chain(&[1.0]);
-                    rest.iter_mut().zip(targets).for_each(|(out, value)| *out = root * value);
-                }
+                design.write_panel(rows, &mut panel.values_mut()[..rows.len() * width])?;
+                let tasks = rows.chunks(128).zip(scaled.values_mut().chunks_mut(128 * size)).enumerate();
+                context.compute.map(20.0 * (rows.len() * size) as f64, tasks, |(task, (rows, lines))| {
+                    for ((place, &row), line) in (128 * task..).zip(rows).zip(lines.chunks_mut(size)) {
+                        let (root, (own, rest)) = (weight(row).sqrt(), line.split_at_mut(width));
+                        own.iter_mut()
+                            .zip(panel.row(place).iter().zip(&self.origin))
+                            .for_each(|(out, (value, origin))| *out = root * (value - origin));
+                        let targets = targets.iter().flat_map(|targets| targets.row(row).iter()).chain(&[1.0]);
+                        rest.iter_mut().zip(targets).for_each(|(out, value)| *out = root * value);
+                    }
+                });
                 // Seen transposed, the row-major matrix has the column order that faer likes.
                 add_squares(
                     self.products.view_mut().transpose_mut(),

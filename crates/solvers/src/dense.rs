@@ -4,9 +4,11 @@
 use faer::dyn_stack::{MemBuffer, MemStack};
 use faer::linalg::cholesky::{llt, llt_pivoting};
 use faer::linalg::evd::{ComputeEigenvectors, self_adjoint_evd, self_adjoint_evd_scratch};
+use faer::linalg::householder;
 use faer::linalg::matmul::dot::inner_prod;
 use faer::linalg::matmul::matmul;
 use faer::linalg::matmul::triangular::{self, BlockStructure};
+use faer::linalg::qr::no_pivoting::factor::{qr_in_place, qr_in_place_scratch};
 use faer::linalg::svd::{ComputeSvdVectors, svd, svd_scratch};
 use faer::linalg::triangular_inverse::invert_lower_triangular;
 use faer::linalg::triangular_solve::{solve_lower_triangular_in_place, solve_upper_triangular_in_place};
@@ -97,6 +99,26 @@ pub fn eigenpairs(matrix: MatRef<'_, f64>) -> Result<(Vec<f64>, Mat<f64>)> {
     )
     .map_err(|_| Error::Overflow)?;
     Ok((values.iter().map(|value| -value * scale).collect(), vectors))
+}
+
+/// As many orthonormal columns as `block` has, which span its own.
+pub(crate) fn orthonormal(mut block: Mat<f64>) -> Mat<f64> {
+    let (rows, columns) = block.shape();
+    let (mut factors, mut basis) = (Mat::zeros(columns.min(16), columns), Mat::identity(rows, columns));
+    let needs = qr_in_place_scratch::<f64>(rows, columns, factors.nrows(), Par::Seq, Default::default());
+    let applying = householder::apply_block_householder_sequence_on_the_left_in_place_scratch::<f64>;
+    let mut memory = MemBuffer::new(needs.or(applying(rows, factors.nrows(), columns)));
+    let stack = MemStack::new(&mut memory);
+    qr_in_place(block.as_mut(), factors.as_mut(), Par::Seq, stack, Default::default());
+    householder::apply_block_householder_sequence_on_the_left_in_place_with_conj(
+        block.as_ref(),
+        factors.as_ref(),
+        Conj::No,
+        basis.as_mut(),
+        Par::Seq,
+        stack,
+    );
+    basis
 }
 
 /// The w of least norm that minimises |X w - y|² + ridge |w|², by the singular values of X.

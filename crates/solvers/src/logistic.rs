@@ -16,8 +16,8 @@ use crate::{Error, MatrixError, Observer, Progress, Report, Result, Stop};
 pub trait Space {
     /// The number of coordinates.
     fn dimension(&self) -> usize;
-    /// The trace of K if it is a dual space, and otherwise `None`.
-    fn dual_trace(&self) -> Option<f64> {
+    /// The noise in K if it is a dual space, and otherwise `None`.
+    fn dual_noise(&self) -> Option<Noise> {
         None
     }
     /// The values of functions at the rows.
@@ -36,6 +36,15 @@ pub trait Space {
     }
     /// The same for an intercept; 0 for a model without one.
     fn intercept_step(&self) -> f64;
+}
+
+/// How far the eigenvalues of K may be off.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Noise {
+    /// By rounding in its products.
+    pub rounding: f64,
+    /// How far below zero they may lie before K counts as indefinite.
+    pub tolerated: f64,
 }
 
 /// Each row's class and the price of its loss.
@@ -101,7 +110,7 @@ impl Solver<'_> {
     }
 
     fn pair(&self, gradient: &Mat<f64>, with: &Functions) -> f64 {
-        inner(gradient, if self.space.dual_trace().is_some() { &with.scores } else { &with.coordinates })
+        inner(gradient, if self.space.dual_noise().is_some() { &with.scores } else { &with.coordinates })
     }
 
     fn slope(&self, gradient: &Gradient, along: &Functions) -> f64 {
@@ -174,8 +183,9 @@ impl Solver<'_> {
         loop {
             // In a dual space the energy is rᵀ K r, so rounding in it grows with the part of r that
             // K does not see. That part needs no solving, and is taken whole so that it vanishes.
-            let rounding = f64::EPSILON * self.space.dual_trace().unwrap_or(0.0) * residual.0.squared_norm_l2();
-            if energy < -1e9 * rounding && rounding > 0.0 {
+            let Noise { rounding, tolerated } = self.space.dual_noise().unwrap_or_default();
+            let [rounding, tolerated] = [rounding, tolerated].map(|noise| noise * residual.0.squared_norm_l2());
+            if energy < -tolerated && rounding > 0.0 {
                 return Err(Error::Indefinite);
             }
             if energy <= 100.0 * rounding {

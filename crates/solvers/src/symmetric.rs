@@ -70,6 +70,11 @@ pub trait Symmetric {
         false
     }
 
+    /// Whether it is known to have no negative eigenvalue.
+    fn is_semidefinite(&self) -> bool {
+        false
+    }
+
     /// Stores nothing more to speed products, since the solver needs the memory.
     fn release(&self) {}
 

@@ -28,6 +28,13 @@ impl Rounding {
     pub fn within(self, share: f64) -> bool {
         self.error <= share * self.magnitude
     }
+
+    /// A cautious bound on the error in a weighted sum of `f32` entries, from the Euclidean norm of
+    /// the weights and the sum of their sizes. It allows for errors that agree, as those of
+    /// duplicate rows do, and for two such sums added together.
+    pub fn in_sum(self, norm: f64, total: f64) -> f64 {
+        self.error * (6.0 * norm + 0.2 * total)
+    }
 }
 
 const UNIT: f64 = <f32 as Float>::ROUNDING;

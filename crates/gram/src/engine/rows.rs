@@ -36,30 +36,28 @@ pub(super) struct Store<T> {
 }
 
 impl<T: Float> Rows<T> {
-    /// All of `data`, which have been checked. Wide rows that need no converting are not copied,
-    /// so an engine needs `data` too.
+    /// All of `data`, which have been checked.
     pub fn beside(plan: &Plan, data: Data<'_>) -> Self {
-        let mut rows = Self::default();
-        rows.clear(plan);
-        let is_contiguous = T::rows_of(data).is_some_and(|rows| rows.col_stride() == 1);
-        for (store, leaf) in rows.stores.iter_mut().zip(&plan.leaves) {
-            store.is_given =
-                is_contiguous && leaf.layout == Layout::Gemm && leaf.maps.is_empty() && leaf.origin::<T>().is_empty();
-        }
-        rows.reserve(plan, data.len());
+        let mut rows = Self::room_beside(plan, data, data.len());
         let (mut buffer, mut spare) = (RowBuf::default(), Spare::default());
         (0..data.len()).for_each(|index| rows.push(plan, data.row(index, &mut buffer), &mut spare));
         rows
     }
 
-    /// Forgets the rows and makes room for `count` new ones.
-    pub fn reserve(&mut self, plan: &Plan, count: usize) {
-        self.clear(plan);
-        for (store, leaf) in self.stores.iter_mut().zip(&plan.leaves).filter(|(_, leaf)| leaf.is_dense()) {
+    /// Room for `count` consecutive rows of `data`. Wide rows that need no converting will not be
+    /// copied, so an engine needs `data` too.
+    pub fn room_beside(plan: &Plan, data: Data<'_>, count: usize) -> Self {
+        let mut rows = Self::default();
+        rows.clear(plan);
+        let is_contiguous = T::rows_of(data).is_some_and(|rows| rows.col_stride() == 1);
+        for (store, leaf) in rows.stores.iter_mut().zip(&plan.leaves).filter(|(_, leaf)| leaf.is_dense()) {
+            store.is_given =
+                is_contiguous && leaf.layout == Layout::Gemm && leaf.maps.is_empty() && leaf.origin::<T>().is_empty();
             store.values = zeroed(if store.is_given { 0 } else { count * leaf.width });
             store.values.clear();
             store.solos.reserve(count);
         }
+        rows
     }
 
     /// Forgets the rows but keeps their memory.

@@ -28,7 +28,12 @@ impl<'a, T: Float> Engine<'a, T> {
 
     /// The engine of rows that were made [beside](Rows::beside) `data`.
     pub fn beside(self, data: Data<'a>) -> Self {
-        Self { given: T::rows_of(data), ..self }
+        self.beside_from(data, 0)
+    }
+
+    /// The same for rows that begin at row `first` of `data`.
+    pub fn beside_from(self, data: Data<'a>, first: usize) -> Self {
+        Self { given: T::rows_of(data).map(|rows| rows.split_at_row(first).1), ..self }
     }
 
     pub(super) fn wide(self, store: &'a Store<T>, leaf: &Leaf) -> Wide<'a, T> {

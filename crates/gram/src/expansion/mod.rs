@@ -259,9 +259,15 @@ impl Expansion {
                     sums.fill(0.0);
                     if let Some(plan) = plan {
                         match self.basis.load_within(plan, queries, range.clone(), reach)? {
-                            Some(rows) => self.add_tiles(Engine::new(plan, &rows, arch), &all, sums, buffers),
+                            Some(rows) => self.add_tiles(
+                                Engine::new(plan, &rows, arch).beside_from(queries, first),
+                                &all,
+                                sums,
+                                buffers,
+                            ),
                             None => self.add_tiles::<f64>(
-                                Engine::new(plan, &self.basis.load(plan, queries, range)?, arch),
+                                Engine::new(plan, &self.basis.load(plan, queries, range)?, arch)
+                                    .beside_from(queries, first),
                                 &all,
                                 sums,
                                 buffers,
@@ -382,10 +388,8 @@ impl Expansion {
             let reach = fits.then(|| {
                 self.basis.single_reach(&packed.radii, |rounding| rounding.error * norm <= SCORE_ACCURACY * self.scale)
             });
-            // A choice must be right, so this bound also allows for errors that agree, as those of
-            // duplicate centres do, and for a pair's two groups.
             let steering = self.basis.plan().filter(|_| fits).map(|plan| {
-                let doubt = plan.rounding(&packed.radii, STEERING_STRETCH).error * (6.0 * norm + 0.2 * total);
+                let doubt = plan.rounding(&packed.radii, STEERING_STRETCH).in_sum(norm, total);
                 (packed.radii.iter().map(|radius| radius * STEERING_STRETCH).collect(), doubt)
             });
             let steering = steering.filter(|steering| steering.1 <= 0.1 * self.scale);

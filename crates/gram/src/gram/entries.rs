@@ -89,12 +89,10 @@ impl Gram<'_> {
             let (columns, mut finite) = ((first..n.min(first + step)).collect::<Vec<_>>(), true);
             match source {
                 Source::Given(matrix) => {
+                    let mut line = vec![0.0; columns.len()];
                     for (place, &row) in rows.iter().enumerate() {
-                        take(
-                            place,
-                            &columns.iter().map(|&column| matrix[(row, column)]).collect::<Vec<_>>(),
-                            &mut parts,
-                        );
+                        line.iter_mut().zip(&columns).for_each(|(value, &column)| *value = matrix[(row, column)]);
+                        take(place, &line, &mut parts);
                     }
                 }
                 Source::Computed(engine) => Buffers::local(|buffers| {

@@ -17,6 +17,9 @@ pub use measured::Measured;
 /// `f32` entries are handed out only if they are right to this share of the largest.
 pub(crate) const SINGLE_ACCURACY: f64 = 1e-5;
 
+/// Past this many multiply-adds, an entry costs far more than moving it.
+pub(crate) const VERY_COSTLY: f64 = 300.0;
+
 /// The Gram matrix K of some rows: K_ij = k(row i, row j). It is computed on demand.
 ///
 /// Methods that are generic over a precision compute in it, except that `f64` takes over where
@@ -97,7 +100,7 @@ impl<'a> Gram<'a> {
     /// Whether an entry costs far more than moving it, so that none should be computed twice:
     /// neither as its mirror image nor in another precision.
     pub fn is_very_costly(&self) -> bool {
-        self.cost() > 300.0
+        self.cost() > VERY_COSTLY
     }
 
     /// The size of the entries, and their error in `f32`.

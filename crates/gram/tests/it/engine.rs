@@ -102,6 +102,10 @@ fn every_way_to_multiply_agrees_with_single_pairs() {
             products[0] == products[1] && products[1] == products[2],
             "stored tiles give the bits of recomputed ones"
         );
+        // More vectors take another path.
+        let many = scattered(n, 11);
+        let product = Operator::<f64>::new(&gram, 2 << 20).unwrap().apply(many.view()).unwrap();
+        assert_near(product.values(), Matrix::from((exact.view() * many.view()).as_ref()).values(), 1e-10);
         let form: f64 = first.iter().zip(&first_expected).map(|(a, b)| a * b).sum();
         assert_near(
             &Operator::<f64>::new(&gram, 0).unwrap().quadratic_forms(vectors.view()).unwrap()[..1],

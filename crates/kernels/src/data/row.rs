@@ -105,7 +105,15 @@ impl<'a> Row<'a> {
     #[inline]
     fn first(self, is_bad: impl Fn(f64) -> bool) -> Option<(usize, f64)> {
         // A pass without an early exit vectorises, and nearly every row is fine.
-        let any = self.values().iter().fold(false, |any, &value| any | is_bad(value));
+        let any = |values: &[f64]| values.iter().fold(false, |any, &value| any | is_bad(value));
+        let any = match self.values() {
+            long if long.len() >= 64 => crate::form::vectorized(
+                pulp::Arch::new(),
+                #[inline(always)]
+                || any(long),
+            ),
+            short => any(short),
+        };
         if any { self.entries().find(|&(_, value)| is_bad(value)) } else { None }
     }
 }

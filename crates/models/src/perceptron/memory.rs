@@ -3,17 +3,21 @@
 use std::ops::Range;
 
 use faer::ColRef;
-use mercer_gram::{Gram, Submatrix};
+use mercer_gram::{Gram, Rounding, Submatrix};
 use mercer_kernels::{Data, Row, RowBuf};
 use mercer_solvers::dense::dot;
 
 use crate::Result;
 
+/// Given a row's place, its score and how far off that may be, the step to take. It answers `None`,
+/// and does nothing, if the error could change the step.
+pub type Judge<'a> = &'a mut dyn FnMut(usize, f64, f64) -> Option<f64>;
+
 /// The function so far, without its intercept, at the rows in their order of training.
 pub trait Memory {
-    /// Takes rows `first..` in turn, as many as suit it, adding `step(place, score)` times each to
-    /// the function. Returns the next place.
-    fn visit(&mut self, first: usize, step: &mut dyn FnMut(usize, f64) -> f64) -> Result<usize>;
+    /// Takes rows `first..` in turn, as many as suit it, adding its step times each to the
+    /// function. Returns the next place.
+    fn visit(&mut self, first: usize, judge: Judge<'_>) -> Result<usize>;
 }
 
 /// A weight for each feature.
@@ -24,7 +28,7 @@ pub struct Weights<'a> {
 }
 
 impl Memory for Weights<'_> {
-    fn visit(&mut self, first: usize, step: &mut dyn FnMut(usize, f64) -> f64) -> Result<usize> {
+    fn visit(&mut self, first: usize, judge: Judge<'_>) -> Result<usize> {
         let mut buffer = RowBuf::default();
         for (place, &index) in self.order.iter().enumerate().skip(first) {
             let row = self.data.row(index, &mut buffer);
@@ -32,7 +36,7 @@ impl Memory for Weights<'_> {
                 Row::Dense(values) => dot(ColRef::from_slice(values), ColRef::from_slice(&self.weights)),
                 _ => row.entries().map(|(column, value)| value * self.weights[column]).sum(),
             };
-            let size = step(place, score);
+            let size = judge(place, score, 0.0).unwrap_or(0.0);
             if size != 0.0 {
                 row.entries().for_each(|(column, value)| self.weights[column] += size * value);
             }
@@ -43,9 +47,13 @@ impl Memory for Weights<'_> {
 
 /// Every row's score. A block of rows catches up on all mistakes since its last visit in one
 /// product, and then follows its own one by one.
+///
+/// The products take `f32` entries while few scores are too near zero for them, and each of those
+/// is computed again in `f64`. So the mistakes are the same.
 pub struct Scores<'g> {
     matrix: Submatrix<'g>,
     scores: Vec<f64>,
+    rough: Option<Rough>,
     /// The places and steps of the mistakes that some block has yet to see.
     log: (Vec<usize>, Vec<f64>),
     /// For each block, how many of those it has seen.
@@ -54,6 +62,35 @@ pub struct Scores<'g> {
     shared: Range<usize>,
     /// Each block's own kernel values, once they were needed. The blocks past these share the last.
     squares: Vec<(Option<usize>, Vec<f64>)>,
+}
+
+/// What is needed to judge and mend scores that were summed in `f32`.
+struct Rough {
+    rounding: Rounding,
+    /// The scores at the start, and each row's sum of steps since.
+    start: Vec<f64>,
+    totals: Vec<f64>,
+    /// The sum of the totals' sizes, and of their squares.
+    sizes: (f64, f64),
+    /// How many more scores may be mended before `f64` is the quicker way.
+    credit: f64,
+}
+
+impl Rough {
+    fn record(&mut self, place: usize, step: f64) {
+        let (old, new) = (self.totals[place], self.totals[place] + step);
+        // A row's steps all have one sign.
+        (self.totals[place], self.sizes) = (new, (self.sizes.0 + step.abs(), self.sizes.1 + new * new - old * old));
+    }
+
+    /// The exact scores at `places`.
+    fn exact(&self, matrix: &mut Submatrix<'_>, places: &[usize]) -> Result<Vec<f64>> {
+        let (rows, totals): (Vec<usize>, Vec<f64>) =
+            self.totals.iter().copied().enumerate().filter(|total| total.1 != 0.0).unzip();
+        let mut scores: Vec<f64> = places.iter().map(|&place| self.start[place]).collect();
+        matrix.add_product_f64(places, &rows, &totals, &mut scores)?;
+        Ok(scores)
+    }
 }
 
 const BLOCK: usize = 128;
@@ -74,7 +111,16 @@ impl<'g> Scores<'g> {
     /// The rows of `order`, which start with these scores. It keeps at most `allowance` bytes.
     pub fn new(gram: &'g Gram<'g>, order: &[usize], scores: Vec<f64>, allowance: usize) -> Self {
         let squares = Self::most_squares(order.len()).min(allowance / 4 / SQUARE_BYTES).max(1);
+        let rounding = (order.len() > 4 * BLOCK).then(|| gram.rounding()).filter(|rounding| rounding.within(1e-5));
+        let totals = vec![0.0; order.len()];
         Self {
+            rough: rounding.map(|rounding| Rough {
+                rounding,
+                start: scores.clone(),
+                totals,
+                sizes: (0.0, 0.0),
+                credit: 16.0,
+            }),
             matrix: Submatrix::new(gram, order.to_vec(), allowance.saturating_sub(squares * SQUARE_BYTES)),
             scores,
             log: Default::default(),
@@ -83,42 +129,67 @@ impl<'g> Scores<'g> {
             squares: vec![(None, Vec::new()); squares],
         }
     }
+
+    /// Adds the mistakes at these places of the log to the scores of `places`.
+    fn catch_up(&mut self, places: Range<usize>, entries: impl Iterator<Item = usize>) -> Result<()> {
+        let (rows, steps): (Vec<usize>, Vec<f64>) = entries.map(|entry| (self.log.0[entry], self.log.1[entry])).unzip();
+        let add = if self.rough.is_some() { Submatrix::add_product_f32 } else { Submatrix::add_product_f64 };
+        Ok(add(&mut self.matrix, &places.clone().collect::<Vec<_>>(), &rows, &steps, &mut self.scores[places])?)
+    }
+
+    /// The step at `place`, whose score is up to date.
+    fn step(&mut self, place: usize, judge: Judge<'_>) -> Result<f64> {
+        let Some(rough) = &mut self.rough else { return Ok(judge(place, self.scores[place], 0.0).unwrap_or(0.0)) };
+        let doubt = rough.rounding.in_sum(rough.sizes.1.sqrt(), rough.sizes.0);
+        rough.credit += 1.0 / 256.0;
+        let step = match judge(place, self.scores[place], doubt) {
+            Some(step) => step,
+            None if rough.credit >= 1.0 => {
+                rough.credit -= 1.0;
+                judge(place, rough.exact(&mut self.matrix, &[place])?[0], 0.0).unwrap_or(0.0)
+            }
+            None => {
+                self.scores = rough.exact(&mut self.matrix, &(0..self.scores.len()).collect::<Vec<_>>())?;
+                (self.rough, self.log, self.shared) = (None, Default::default(), 0..0);
+                self.seen.fill(0);
+                return self.step(place, judge);
+            }
+        };
+        rough.record(place, step);
+        Ok(step)
+    }
 }
 
 impl Memory for Scores<'_> {
-    fn visit(&mut self, first: usize, step: &mut dyn FnMut(usize, f64) -> f64) -> Result<usize> {
+    fn visit(&mut self, first: usize, judge: Judge<'_>) -> Result<usize> {
         if first == 0 {
             let known = self.seen[0];
             self.log.0.drain(..known);
             self.log.1.drain(..known);
             self.seen.iter_mut().for_each(|seen| *seen -= known);
         }
-        let (len, (rows, steps)) = (self.scores.len(), &self.log);
+        let (len, logged, block) = (self.scores.len(), self.log.0.len(), first / BLOCK);
         if first.is_multiple_of(SPAN) {
             let span = first..len.min(first + SPAN);
-            self.shared = self.seen[(span.end - 1) / BLOCK]..rows.len();
-            let (rows, steps) = (&rows[self.shared.clone()], &steps[self.shared.clone()]);
-            self.matrix.add_product_f64(&span.clone().collect::<Vec<_>>(), rows, steps, &mut self.scores[span])?;
+            self.shared = self.seen[(span.end - 1) / BLOCK]..logged;
+            self.catch_up(span, self.shared.clone())?;
         }
-        let places: Vec<usize> = (first..len.min(first + BLOCK)).collect();
-        let (scores, seen) = (&mut self.scores[first..][..places.len()], &mut self.seen[first / BLOCK]);
-        let slot = (first / BLOCK).min(self.squares.len() - 1);
-        let (owner, square) = &mut self.squares[slot];
-        let unseen = (*seen..self.shared.start).chain(self.shared.end..rows.len());
-        let (rows, steps): (Vec<usize>, Vec<f64>) = unseen.map(|entry| (rows[entry], steps[entry])).unzip();
-        self.matrix.add_product_f64(&places, &rows, &steps, scores)?;
-        for (offset, &place) in places.iter().enumerate() {
-            let size = step(place, scores[offset]);
+        let (places, slot) = (first..len.min(first + BLOCK), block.min(self.squares.len() - 1));
+        self.catch_up(places.clone(), (self.seen[block]..self.shared.start).chain(self.shared.end..logged))?;
+        for place in places.clone() {
+            let size = self.step(place, judge)?;
             if size != 0.0 {
+                let (owner, square) = &mut self.squares[slot];
                 if owner.replace(first) != Some(first) {
                     square.resize(BLOCK * BLOCK, 0.0);
-                    self.matrix.block_f64(&places, square, BLOCK)?;
+                    self.matrix.block_f64(&places.clone().collect::<Vec<_>>(), square, BLOCK)?;
                 }
-                scores.iter_mut().zip(&square[offset * BLOCK..]).for_each(|(score, value)| *score += size * value);
+                let line = &square[(place - first) * BLOCK..];
+                self.scores[places.clone()].iter_mut().zip(line).for_each(|(score, value)| *score += size * value);
                 self.log.extend([(place, size)]);
             }
         }
-        *seen = self.log.0.len();
-        Ok(first + places.len())
+        self.seen[block] = self.log.0.len();
+        Ok(places.end)
     }
 }

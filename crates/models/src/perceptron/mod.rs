@@ -100,13 +100,17 @@ impl Tally {
         for iterations in 1.. {
             let (mut mistakes, mut next) = (0.0, 0);
             while next < steps.len() {
-                next = memory.visit(next, &mut |place, score| {
-                    let is_right = steps[place] * (score + if schedule.intercept { bias } else { 0.0 }) > 0.0;
+                next = memory.visit(next, &mut |place, score, doubt| {
+                    let score = score + if schedule.intercept { bias } else { 0.0 };
+                    if score.abs() < doubt {
+                        return None;
+                    }
+                    let is_right = steps[place] * score > 0.0;
                     let step = if is_right { 0.0 } else { steps[place] };
                     self.counts[first + place] += step;
                     self.lags[first + place] += step * self.visits as f64;
                     (bias, mistakes, self.visits) = (bias + step, mistakes + f64::from(!is_right), self.visits + 1);
-                    step
+                    Some(step)
                 })?;
             }
             let gap = mistakes / steps.len() as f64;

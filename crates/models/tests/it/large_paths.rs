@@ -31,8 +31,11 @@ fn ridge_is_the_same_by_cholesky_and_by_conjugate_gradients_without_the_matrix()
 
 #[test]
 fn a_few_components_are_the_first_of_all_of_them() {
-    let rows = normal(500, 4, 1);
-    for expression in ["rbf", "sigmoid(0.3, 1)", "linear", "rbf(30)"] {
+    let expressions = ["rbf", "sigmoid(0.3, 1)", "linear", "rbf(30)", "rbf(0.001)", "polynomial(3, 1, 1)"];
+    for (expression, n) in
+        expressions.into_iter().map(|expression| (expression, 500)).chain([("rbf", 70), ("rbf", 1250)])
+    {
+        let rows = normal(n, 4, 1);
         let fit = |components| KernelPca::new(kernel(expression)).components(components).fit(&rows).unwrap();
         let (few, all) = (fit(Some(6)), fit(None));
         let count = all.eigenvalues.len().min(6);
@@ -43,10 +46,55 @@ fn a_few_components_are_the_first_of_all_of_them() {
     }
 }
 
+/// The matrix of points spaced evenly on a circle is circulant. Its eigenvalues are the Fourier
+/// coefficients of a row, and each comes twice.
+#[test]
+fn repeated_eigenvalues_are_all_found() {
+    for (n, gamma) in [(90, 2.0), (300, 2.0), (300, 3000.0)] {
+        let angle = |step: usize| std::f64::consts::TAU * step as f64 / n as f64;
+        let rows = kernels::Matrix::from_fn(n, 2, |i, j| [angle(i).cos(), angle(i).sin()][j]);
+        let entry = |step| (-gamma * (2.0 - 2.0 * angle(step).cos())).exp();
+        let coefficient = |wave: usize| (0..n).map(|step| entry(step) * angle(wave * step).cos()).sum::<f64>();
+        let model = KernelPca::new(kernels::rbf(gamma)).components(Some(6)).fit(&rows).unwrap();
+        assert_near(&model.eigenvalues, &[1, 1, 2, 2, 3, 3].map(coefficient), 1e-9);
+    }
+}
+
+fn double_only() -> Context {
+    let mut context = Context::default();
+    context.compute.paths.double_only = true;
+    context
+}
+
+#[test]
+fn single_precision_tiles_move_no_log_odds_by_the_tolerance() {
+    let rows = normal(700, 5, 9);
+    for (count, c) in [(2, 1.0), (3, 20.0), (9, 1.0), (2, 1e5)] {
+        let classes = ranked(&wavy(&rows, 9), count);
+        let (dataset, estimator) = (Dataset::new(&rows, &classes).unwrap(), KernelLogistic::default().c(c));
+        let found = estimator.fit_in(&dataset, &Context::default()).unwrap();
+        let exact = estimator.tolerance(1e-7).fit_in(&dataset, &double_only()).unwrap();
+        assert_eq!(found.report().stop, Stop::Converged);
+        assert_near(&scores(&found, &rows), &scores(&exact, &rows), 1e-3);
+    }
+}
+
+/// The larger gamma is, the more scores are too near zero for `f32`: a few, many, and nearly all.
+#[test]
+fn single_precision_tiles_change_no_mistake_of_the_perceptron() {
+    let rows = normal(2500, 4, 6);
+    let classes = ranked(&wavy(&rows, 6), 2);
+    let dataset = Dataset::new(&rows, &classes).unwrap();
+    for (gamma, intercept) in [(0.01, true), (0.3, true), (3.0, true), (8.0, false), (60.0, false)] {
+        let estimator = KernelPerceptron::new(kernels::rbf(gamma)).epochs(12usize).intercept(intercept);
+        let mistakes = |context| estimator.fit_in(&dataset, &context).unwrap().mistakes(0);
+        assert!(mistakes(Context::default()) == mistakes(double_only()), "gamma {gamma}");
+    }
+}
+
 #[test]
 fn single_precision_tiles_do_not_show_in_the_eigenvalues() {
-    let (rows, mut exact) = (normal(2100, 3, 2), Context::default());
-    exact.compute.paths.double_only = true;
+    let (rows, exact) = (normal(2100, 3, 2), double_only());
     // With the smaller gamma, the later eigenvalues are lost in f32.
     for expression in ["rbf", "rbf(0.0003)"] {
         let fit = |context| {

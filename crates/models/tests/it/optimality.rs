@@ -135,6 +135,20 @@ proptest! {
     }
 }
 
+/// A third of these rows lie on the wrong side, so nu leaves a margin far thinner than `f32` can see.
+/// Under the smoother kernel, not even `f64` can.
+#[test]
+fn a_very_thin_margin_is_soon_found_or_refused() {
+    let (rows, noise) = (normal(700, 2, 11), normal(700, 1, 12));
+    let signal: Vec<f64> = (0..700).map(|row| rows[(row, 0)] + 2.0 * noise[(row, 0)]).collect();
+    let fit = |gamma| solve(&*configured("nu-svc", &rbf(gamma), 1.0), &rows, &signal, &Context::default());
+    let solved = fit(2.0).unwrap();
+    let (gap, report) = (kkt_gap("nu-svc", 1.0, &solved), solved.model.report());
+    assert!(solved.coefficients.iter().any(|&value| value > 1e4), "the margin is thin");
+    assert!(report.stop == Stop::Converged && gap <= 1e-3 && report.iterations < 300_000, "gap {gap:e}; {report}");
+    assert!(matches!(fit(0.1), Err(mercer_models::Error::NoMargin { .. })));
+}
+
 /// The objective that `svm-train` prints for formulation number `kind`.
 fn libsvm_objective(kind: usize, rows: &Matrix, targets: &[f64], c: f64) -> f64 {
     let (folder, mut text) = (tempfile::tempdir().unwrap(), String::new());

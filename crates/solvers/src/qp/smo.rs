@@ -5,6 +5,8 @@
 
 use std::ops::{Add, Div, Mul, Range, Sub};
 
+use aligned_vec::AVec;
+
 use super::active::Extremes;
 use super::{BlockMut, Variable};
 
@@ -97,14 +99,16 @@ impl<T: Scalar> Subproblem<'_, T> {
         let local = |(variable, residual): (&Variable, &f64)| {
             T::of(((residual - extremes[usize::from(variable.group)].middle()) / unit).clamp(-1e9, 1e9))
         };
-        let mut residuals: Vec<T> = variables.iter().zip(residuals).map(local).collect();
-        let diagonal: Vec<T> = (0..size).map(|place| line(place)[place]).collect();
+        // These are aligned, since a load across two cache lines takes twice as long.
+        let mut residuals = AVec::<T>::from_iter(0, variables.iter().zip(residuals).map(local));
+        let diagonal = AVec::<T>::from_iter(0, (0..size).map(|place| line(place)[place]));
         let penalties = |variable: &Variable, value: f64| {
             let penalty = |can_move: bool| T::of(if can_move { 0.0 } else { PENALTY });
             (penalty(value < variable.upper), penalty(value > variable.lower))
         };
-        let (mut no_rise, mut no_fall): (Vec<T>, Vec<T>) =
-            variables.iter().zip(&*values).map(|(v, &value)| penalties(v, value)).unzip();
+        let all_penalties = || variables.iter().zip(&*values).map(|(variable, &value)| penalties(variable, value));
+        let mut no_rise = AVec::<T>::from_iter(0, all_penalties().map(|penalties| penalties.0));
+        let mut no_fall = AVec::<T>::from_iter(0, all_penalties().map(|penalties| penalties.1));
         let border = variables.partition_point(|variable| variable.group == 0);
         let groups: Vec<Range<usize>> =
             [0..border, border..size].into_iter().filter(|group| !group.is_empty()).collect();

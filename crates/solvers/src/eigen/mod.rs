@@ -3,12 +3,16 @@
 //! A few are found by a block Krylov method: the search space grows by the residuals of the best
 //! Ritz vectors, which is block Lanczos with full reorthogonalisation and a thick restart. faer's
 //! partial solver takes one vector at a time, so it would compute the matrix many times as often.
+//! A small matrix is first tried with a `filter`.
 
-use faer::{Mat, MatRef, Par};
+mod filter;
+
+use faer::{ColRef, Mat, MatRef, Par};
 use rand::RngExt;
 
 use crate::dense::{add_product, add_squares, eigenpairs, product};
 use crate::{Centred, Precision, Progress, Report, Resources, Result, Stop};
+use filter::Filtered;
 
 /// Eigenvalues that stand clear of rounding, largest first, with their vectors.
 #[derive(Debug, Clone)]
@@ -29,7 +33,12 @@ pub struct Eigenpairs {
 /// The `count` largest eigenpairs.
 pub fn largest(matrix: &Centred<'_>, count: usize, resources: Resources<'_>) -> Result<Eigenpairs> {
     let n = matrix.rows();
-    let mut pairs = if 8 * block_width(count.min(n)) > n {
+    let (width, fits) = (block_width(count.min(n)), resources.afford(n, 2.0).is_ok());
+    let is_small = n <= SMALL && 8 * width <= n + 64 && fits && matrix.matrix.product_cost() > (n * n) as f64;
+    let filtered = (is_small && matrix.matrix.is_semidefinite()).then(|| filtered(matrix, count, resources));
+    let mut pairs = if let Some(pairs) = filtered.transpose()?.flatten() {
+        pairs
+    } else if 8 * width > n {
         resources.afford(n, 5.0)?;
         let (values, vectors) = eigenpairs(matrix.whole(0.0)?.as_ref())?;
         Eigenpairs {
@@ -40,12 +49,48 @@ pub fn largest(matrix: &Centred<'_>, count: usize, resources: Resources<'_>) -> 
             precision: Precision::Double,
         }
     } else {
-        krylov(matrix, count, resources)?
+        krylov(matrix, first_block(matrix, width, resources)?, count, resources)?
     };
     let floor = matrix.noise_floor(pairs.values[0].max(-pairs.negative.unwrap_or(0.0)));
     pairs.values.truncate(count.min(pairs.values.partition_point(|&value| value > floor)));
     pairs.vectors.truncate(n, pairs.values.len());
     Ok(Eigenpairs { negative: pairs.negative.filter(|&lowest| lowest < -floor), ..pairs })
+}
+
+/// Up to this many rows, the whole matrix is made and filtered.
+const SMALL: usize = 1200;
+
+/// An eigenvalue's error is the square of its residual's share, so these are both ample.
+fn tolerance(rows: usize) -> f64 {
+    if rows > 2000 { 1e-5 } else { 1e-10 }
+}
+
+/// A residual as a share of its eigenvalue, or of the least one that `noise` allows to be found.
+fn share(residual: ColRef<'_, f64>, value: f64, noise: f64) -> f64 {
+    residual.norm_l2() / value.max(noise / tolerance(residual.nrows())).max(f64::MIN_POSITIVE)
+}
+
+/// The pairs of a small matrix; `None` if another method had better start afresh.
+fn filtered(matrix: &Centred<'_>, count: usize, resources: Resources<'_>) -> Result<Option<Eigenpairs>> {
+    let (whole, width, tolerance) = (matrix.whole(0.0)?, block_width(count), tolerance(matrix.rows()));
+    let gap = |values: &[f64], residuals: MatRef<'_, f64>| {
+        let noise = matrix.noise_floor(values[0]);
+        residuals.col_iter().zip(values).map(|(residual, &value)| share(residual, value, noise)).fold(0.0, f64::max)
+    };
+    let (block, goal) = (random_block(matrix, width, resources), (count, tolerance, matrix.noise_floor(0.0)));
+    let par = if whole.nrows().pow(2) * width > 2_000_000 { resources.par } else { Par::Seq };
+    let Some(Filtered { values, vectors, gap, rounds }) = filter::refine(whole.as_ref(), block, goal, gap, par)? else {
+        return Ok(None);
+    };
+    if gap <= tolerance {
+        let report = Report { stop: Stop::Converged, gap, iterations: rounds };
+        return Ok(Some(Eigenpairs { values, vectors, negative: None, report, precision: Precision::Double }));
+    }
+    let (rows, ones) = (whole.nrows(), vec![1.0; whole.nrows()]);
+    // It is centred already, but still has the rounding of the matrix that it came from.
+    let mut plain = Centred::new(&whole, &ones, false);
+    plain.magnitude = matrix.magnitude;
+    (8 * width <= rows).then(|| krylov(&plain, vectors, count, resources)).transpose()
 }
 
 /// A few vectors more than are wanted speed convergence, and whole SIMD vectors of them cost no more.
@@ -107,11 +152,18 @@ impl Space {
     }
 }
 
+/// Short random vectors.
+fn random_block(matrix: &Centred<'_>, width: usize, resources: Resources<'_>) -> Mat<f64> {
+    let (n, mut rng) = (matrix.rows(), resources.rng());
+    Mat::from_fn(n, width, |_, _| 0.01 * (rng.random::<f64>() - 0.5) / (n as f64).sqrt())
+}
+
 /// The first block: random vectors, to which a large matrix adds the leading ones of a low-rank
 /// factor. That costs a fraction of a product, and saves about two.
 fn first_block(matrix: &Centred<'_>, width: usize, resources: Resources<'_>) -> Result<Mat<f64>> {
-    let (n, par, mut rng) = (matrix.rows(), resources.par, resources.rng());
-    let mut block = Mat::from_fn(n, width, |_, _| 0.01 * (rng.random::<f64>() - 0.5) / (n as f64).sqrt());
+    let (n, par) = (matrix.rows(), resources.par);
+    resources.afford(n, 6.0 * width as f64 / n as f64)?;
+    let mut block = random_block(matrix, width, resources);
     let rank = (n / 50).min(200).min(resources.memory / (32 * n));
     if rank >= 4 * width && matrix.matrix.product_cost() > (n * n) as f64 {
         let factor = matrix.low_rank(rank, 0.0, resources)?.0;
@@ -127,13 +179,12 @@ fn first_block(matrix: &Centred<'_>, width: usize, resources: Resources<'_>) -> 
     Ok(block)
 }
 
-fn krylov(matrix: &Centred<'_>, count: usize, resources: Resources<'_>) -> Result<Eigenpairs> {
+fn krylov(matrix: &Centred<'_>, first: Mat<f64>, count: usize, resources: Resources<'_>) -> Result<Eigenpairs> {
     let (n, width, par) = (matrix.rows(), block_width(count), resources.par);
     let capacity = (6 * width).max(200).min(resources.memory / (64 * n)).max(3 * width);
-    resources.afford(n, 6.0 * width as f64 / n as f64)?;
     let mut single_noise = (n > 2000).then(|| matrix.single_noise()).flatten();
     let mut space = Space::new(matrix, capacity);
-    let mut block = space.novel(first_block(matrix, width, resources)?, par)?;
+    let mut block = space.novel(first, par)?;
     let (mut iterations, mut lowest) = (0, 0.0f64);
     loop {
         let precision = if single_noise.is_some() { Precision::Single } else { Precision::Double };
@@ -144,9 +195,7 @@ fn krylov(matrix: &Centred<'_>, count: usize, resources: Resources<'_>) -> Resul
         let residuals = Mat::from_fn(n, width, |i, j| images[(i, j)] - values[j] * vectors[(i, j)]);
         let noise = single_noise.unwrap_or(matrix.noise_floor(values[0]));
         lowest = lowest.min(values[values.len() - 1] + single_noise.unwrap_or(0.0));
-        // An eigenvalue's error is the square of its residual's share, so these are both ample.
-        let tolerance = if n > 2000 { 1e-5 } else { 1e-10 };
-        let share = |j: usize| residuals.col(j).norm_l2() / values[j].max(noise / tolerance).max(f64::MIN_POSITIVE);
+        let (tolerance, share) = (tolerance(n), |j: usize| share(residuals.col(j), values[j], noise));
         let gap = (0..count).map(share).fold(0.0, f64::max);
         if single_noise.is_some_and(|noise| {
             noise > 1e-4 * values[count - 1] && (gap <= tolerance || iterations > 2) || iterations > 40
