@@ -29,8 +29,6 @@ class Job:
     model: str = ""
     kernel: str = "rbf(gamma={gamma})"
     settings: dict[str, Any] = field(default_factory=dict)
-    # The number of Nystroem features that the model is put behind, if it takes no kernel itself.
-    features: int = 0
     grid: dict[str, list[float]] = field(default_factory=dict)
     # Builds Mercer's Python estimator, where that is not just `peer` with the other import.
     own: Callable[[Any, float], Any] | None = None

@@ -196,11 +196,9 @@ def on_features(
                 return library.KernelPCA(
                     settings["components"], kernel="rbf", gamma=gamma, n_centers=centres, random_state=0
                 )
-            case "primal-perceptron":
-                features = library.Nystroem(gamma=gamma, n_components=count, random_state=0)
-                return make_pipeline(features, library.KernelPerceptron(kernel="linear", max_iter=epochs, average=True))
             case "perceptron":
-                return library.KernelPerceptron(gamma=gamma, max_iter=epochs, average="averaged" in settings)
+                averaged = "averaged" in settings
+                return library.KernelPerceptron(gamma=gamma, max_iter=epochs, average=averaged, n_centers=centres)
         return library.KernelKMeans(gamma=gamma, n_centers=centres, random_state=0)
 
     return Job(name, "models", data, rows, peer, {"fit": target}, "no worse", model=model, settings=settings, own=own)
@@ -311,9 +309,8 @@ def wide_cell(model: str, rows: int, data: str) -> Job | None:
         case "logistic":
             return on_features("", labelled, None, model, 2, count, logistic, **centres)
         case "perceptron":
-            name = "primal-perceptron" if is_large else model
-            job = on_features("", labelled, None, name, 2, count, linear_model.Perceptron, averaged="true", epochs=10)
-            return replace(job, features=count if is_large else 0)
+            last = linear_model.Perceptron
+            return on_features("", labelled, None, model, 2, count, last, averaged="true", epochs=10, **centres)
         case "kmeans":
             job = on_features("", labelled, None, model, 2, count, partial(KMeans, 8, n_init=4), **centres)
             return replace(job, check="none")

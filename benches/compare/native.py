@@ -59,7 +59,6 @@ def run_rust(job: Job, instructions: str = "best") -> Outcome:
                     "kind": job.kind,
                     "repeat_for": job.repeat_for,
                     "model": job.model,
-                    "features": job.features,
                     "settings": settings,
                     "grid": [*job.grid.items()],
                 }
@@ -103,7 +102,6 @@ def run_program(job: Job) -> Outcome:
                 np.save(f"{folder}/{name}", getattr(data, name).astype(float))
             training, test = ["x.npy", *(["--labels", "y.npy"] if job.is_supervised else [])], "xt.npy"
         settings = [f"--set={name}={value}" for name, value in job.settings.items()]
-        settings += [f"--features=nystroem({job.features})"] if job.features else []
         model = ["--model", job.model, "--kernel", job.kernel.format(gamma=job.gamma), "--no-scale", *settings]
         outcome.time("fit", lambda: mercer("train", *training, *model, "-o", "model"))
         outcome.time(

@@ -12,12 +12,9 @@ use acme_kernels as _;
 use exchange::{Exchange, single};
 use mercer_models::gram::Gram;
 use mercer_models::kernels::{AnyKernel, Data, Matrix, OwnedData};
-use mercer_models::preprocess::Nystroem;
 use mercer_models::selection::{self, Folds, Grid, Metric, Split};
 use mercer_models::svm::SvcModel;
-use mercer_models::{
-    Context, Estimator, GaussianProcessModel, Machine, OwnedDataset, PcaModel, Pipeline, Predictions, Task,
-};
+use mercer_models::{Context, Estimator, GaussianProcessModel, Machine, OwnedDataset, PcaModel, Predictions, Task};
 use serde::Deserialize;
 use timing::Timings;
 
@@ -28,7 +25,6 @@ struct Job {
     kind: String,
     repeat_for: f64,
     model: String,
-    features: usize,
     settings: Vec<(String, String)>,
     grid: Vec<(String, Vec<f64>)>,
 }
@@ -52,9 +48,6 @@ fn main() -> Result<()> {
 impl Job {
     fn training(&self, exchange: &Exchange) -> Result<(Box<dyn Estimator>, OwnedDataset)> {
         let mut estimator = mercer_models::estimator(&self.model)?;
-        if self.features > 0 {
-            estimator = Box::new(Pipeline::new(estimator).step(Nystroem::default().centers(self.features)));
-        }
         for (name, value) in &self.settings {
             estimator = estimator.with(name, value.as_str())?;
         }

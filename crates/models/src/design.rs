@@ -69,7 +69,7 @@ impl<'a> Design<'a> {
     }
 
     /// X itself, if it is not [computed](Design::computed).
-    fn values(&self) -> Data<'_> {
+    pub fn values(&self) -> Data<'_> {
         self.stored.as_ref().map_or(self.data, Data::from)
     }
 
@@ -118,9 +118,13 @@ impl<'a> Design<'a> {
         let mut buffer = RowBuf::default();
         for terms in terms.chunks(1024) {
             self.compute.proceed()?;
-            let rows: Vec<usize> = terms.iter().map(|term| term.0).collect();
+            // Terms that follow one another and share a row compute it once.
+            let by_row = || terms.chunk_by(|a, b| a.0 == b.0);
+            let rows: Vec<usize> = by_row().map(|terms| terms[0].0).collect();
             let panel = self.computed().map(|_| self.panel(&rows)).transpose()?;
-            for (place, &(row, line, weight)) in terms.iter().enumerate() {
+            for (place, &(row, line, weight)) in
+                by_row().enumerate().flat_map(|(place, terms)| std::iter::repeat(place).zip(terms))
+            {
                 let sums = sums.row_mut(line);
                 match panel
                     .as_ref()

@@ -6,9 +6,10 @@
 
 mod memory;
 
-use faer::{Mat, MatRef};
+use faer::{Mat, MatRef, Par};
 use mercer_gram::{Basis, Expansion, Gram};
 use mercer_kernels::{AnyKernel, Data, Matrix};
+use mercer_solvers::dense::product;
 use mercer_solvers::{Progress, Report, Stop};
 use rand::seq::SliceRandom;
 use serde::{Deserialize, Serialize};
@@ -17,7 +18,10 @@ use crate::design::Design;
 use crate::error::{consistent, require};
 use crate::estimator::{parameters, register};
 use crate::model::forward_model;
-use crate::{ClassWeights, Classes, Context, Dataset, Error, Fit, Head, Machine, Model, Result, Summary};
+use crate::preprocess::Nystroem;
+use crate::{
+    Centers, ClassWeights, Classes, Context, Dataset, Error, Fit, Head, Machine, Model, Result, Summary, Transform,
+};
 use memory::{Memory, SPAN, Scores, Weights};
 
 /// The struct of a perceptron: its own fields, then those that both have.
@@ -51,6 +55,9 @@ perceptron! {
     KernelPerceptron {
         /// The kernel. The default is RBF with an automatic gamma.
         kernel: AnyKernel = AnyKernel::default(),
+        /// The rows that the function is built on. With M of them it learns on their Nystroem
+        /// features, which take M numbers a row, and keeps no mistakes.
+        centers: Centers = Centers::All,
     }
 }
 
@@ -129,7 +136,7 @@ impl Tally {
 pub struct PerceptronModel {
     /// The classifier.
     pub machine: Machine,
-    /// One for each score, with a row for each of the machine's.
+    /// One for each score, with a row for each of the machine's; none on centres.
     tallies: Vec<Tally>,
     schedule: Schedule,
     rows_seen: usize,
@@ -167,9 +174,27 @@ impl Lesson<'_> {
             self.train(
                 column,
                 Tally::default(),
-                &mut Weights { data: self.dataset.data(), order: &self.order, weights: vec![0.0; design.width()] },
+                &mut Weights { data: design.values(), order: &self.order, weights: vec![0.0; design.width()] },
             )
         })
+    }
+
+    /// The machine that `finish` makes of a weight for each column of `design` and score.
+    fn on_features(
+        &self,
+        design: &Design<'_>,
+        finish: impl FnOnce(MatRef<'_, f64>, Vec<f64>, Head, Report) -> Result<Machine>,
+    ) -> Result<Machine> {
+        let (tallies, reports): (Vec<Tally>, Vec<Report>) = self.by_weights(design)?.into_iter().unzip();
+        // The function is the rows times their coefficients, so the rows need not be copied.
+        let mut coefficients = Mat::zeros(self.dataset.len(), tallies.len());
+        for (mut column, tally) in coefficients.col_iter_mut().zip(&tallies) {
+            for (place, &row) in self.order.iter().enumerate() {
+                column[row] = tally.coefficient(place, self.schedule.averaged);
+            }
+        }
+        let (weights, offsets) = (design.transposed_times(coefficients.as_ref())?, self.offsets(coefficients.as_ref()));
+        finish(weights.as_ref(), offsets, Head::Classes(self.names.to_vec()), Report::combined(reports))
     }
 
     /// `scores` are those of the function so far, and `earlier` its tallies.
@@ -241,6 +266,15 @@ impl Fit for KernelPerceptron {
 
     fn fit_in(&self, dataset: &Dataset<'_>, context: &Context) -> Result<PerceptronModel> {
         first_lesson(dataset, self.schedule(), context, |lesson| {
+            if self.centers != Centers::All {
+                let machine = self.on_centers(lesson)?;
+                return Ok(PerceptronModel {
+                    machine,
+                    tallies: Vec::new(),
+                    schedule: lesson.schedule,
+                    rows_seen: dataset.len(),
+                });
+            }
             let gram = Gram::weighted(&self.kernel, dataset.data(), dataset.weights(), &context.compute)?;
             // Under the linear kernel, weights make the same mistakes without the square of the rows.
             let trained = match (gram.len() > SPAN).then(|| Design::behind(&gram)).flatten() {
@@ -257,28 +291,37 @@ impl Fit for PrimalPerceptron {
 
     fn fit_in(&self, dataset: &Dataset<'_>, context: &Context) -> Result<Machine> {
         first_lesson(dataset, self.schedule(), context, |lesson| {
-            // The function is the rows times their coefficients, so the rows need not be copied.
-            let design = Design::of_rows(dataset.data(), &context.compute)?;
-            let (tallies, reports): (Vec<Tally>, Vec<Report>) = lesson.by_weights(&design)?.into_iter().unzip();
-            let mut coefficients = Mat::zeros(dataset.len(), tallies.len());
-            for (mut column, tally) in coefficients.col_iter_mut().zip(&tallies) {
-                lesson
-                    .order
-                    .iter()
-                    .enumerate()
-                    .for_each(|(place, &row)| column[row] = tally.coefficient(place, self.averaged));
-            }
-            let (weights, offsets) =
-                (design.transposed_times(coefficients.as_ref())?, lesson.offsets(coefficients.as_ref()));
-            Machine::linear(weights.as_ref(), offsets, Head::Classes(lesson.names.to_vec()), Report::combined(reports))
+            lesson.on_features(&Design::of_rows(dataset.data(), &context.compute)?, Machine::linear)
         })
     }
 }
 
 impl KernelPerceptron {
+    fn on_centers(&self, lesson: &Lesson<'_>) -> Result<Machine> {
+        let Lesson { dataset, context, .. } = *lesson;
+        let nystroem = Nystroem { kernel: self.kernel.clone(), centers: self.centers.clone() };
+        let map = nystroem.fit_padded(false, dataset, context)?;
+        let (rows, width) = (dataset.len(), map.expansion.outputs());
+        context.compute.afford(
+            8.0 * rows as f64 * width as f64,
+            || format!("a perceptron on {rows} rows and {width} centres"),
+            "use fewer centres, or logistic regression, which stores no features",
+        )?;
+        let features = map.apply(dataset.data(), context)?;
+        lesson.on_features(&Design::of_rows(features.view(), &context.compute)?, |weights, offsets, head, report| {
+            // Folded into the map, the weights predict without the features.
+            let folded = product(map.expansion.coefficients().view(), weights, Par::Seq);
+            let expansion = Expansion::new(map.expansion.basis().clone(), folded.as_ref().into(), 1.0)?;
+            Machine::new(expansion, offsets, head, map.rows.clone(), report)
+        })
+    }
+
     /// A model of these classes that has seen nothing, to [update](PerceptronModel::update). The
     /// kernel's automatic parameters are drawn from `sample`.
     pub fn start(&self, classes: Vec<String>, sample: Data<'_>, context: &Context) -> Result<PerceptronModel> {
+        if self.centers != Centers::All {
+            return Err(not_online());
+        }
         require(classes.len() > 1, "the number of classes", "at least 2", classes.len())?;
         let dataset = Dataset::new(sample, crate::Target::None)?;
         let lesson = Lesson {
@@ -296,6 +339,10 @@ impl KernelPerceptron {
     }
 }
 
+fn not_online() -> Error {
+    Error::Unsupported("a perceptron on centres cannot learn online; leave `centers` unset".into())
+}
+
 impl PerceptronModel {
     /// The rows that one score's perceptron got wrong, as (row, signed count). With two classes
     /// there is one score, number 0. Rows count on through every update.
@@ -310,6 +357,9 @@ impl PerceptronModel {
         let Some((kernel, kept)) = basis.kernel().zip(basis.rows()) else {
             return Err(Error::Unsupported("a model on a precomputed matrix cannot take new rows".into()));
         };
+        if self.tallies.is_empty() {
+            return Err(not_online());
+        }
         let labels = dataset.classes()?;
         let place = |&id: &usize| {
             let name = &labels.names()[id];
@@ -340,7 +390,7 @@ impl Model for PerceptronModel {
         let kept = self.machine.expansion().basis().len();
         let fits = |tally: &Tally| [tally.counts.len(), tally.lags.len(), self.support().len()] == [kept; 3];
         consistent(
-            self.tallies.len() == self.machine.offsets().len() && self.tallies.iter().all(fits),
+            [0, self.machine.offsets().len()].contains(&self.tallies.len()) && self.tallies.iter().all(fits),
             "one count a row and score",
         )
     }

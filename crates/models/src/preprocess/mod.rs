@@ -58,7 +58,7 @@ fn require_features(data: Data<'_>) -> Result<()> {
 }
 
 fn afford_features(rows: usize, width: usize, context: &Context) -> Result<()> {
-    let remedy = "use fewer features, or `centers` on the model, which stores none";
+    let remedy = "use fewer features, or `centers` on a ridge or logistic model, which stores none";
     Ok(context.compute.afford(
         8.0 * rows as f64 * width as f64,
         || format!("{width} features for each of {rows} rows"),

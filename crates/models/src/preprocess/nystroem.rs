@@ -26,15 +26,20 @@ parameters! {
 impl Nystroem {
     /// Chooses the centres.
     pub fn fit(&self, dataset: &Dataset<'_>, context: &Context) -> Result<NystroemMap> {
+        self.fit_padded(true, dataset, context)
+    }
+
+    /// A centre that depends on the others adds no feature, or one of zeros if `is_padded`.
+    pub(crate) fn fit_padded(&self, is_padded: bool, dataset: &Dataset<'_>, context: &Context) -> Result<NystroemMap> {
         let landmarks = Landmarks::choose(&self.kernel, &self.centers, dataset, context)?;
         let count = landmarks.basis.len();
         let whitener = context.solving((count as f64).powi(3), |resources| landmarks.whitener(1e-12, resources.par))?;
         // In the order of their pivots the centres' coefficients are a triangle, which halves the work.
         let mut order: Vec<usize> = (0..count).collect();
         order.sort_by_cached_key(|&center| whitener.row(center).iter().take_while(|&&value| value == 0.0).count());
-        // A centre that depends on the others leaves a column of zeros, so the width is as asked.
+        let width = if is_padded { count } else { whitener.ncols() };
         let padded =
-            Matrix::from_fn(count, count, |i, j| if j < whitener.ncols() { whitener[(order[i], j)] } else { 0.0 });
+            Matrix::from_fn(count, width, |i, j| if j < whitener.ncols() { whitener[(order[i], j)] } else { 0.0 });
         let expansion = Expansion::new(landmarks.basis.select(&order)?, padded, landmarks.gram.norm_max().sqrt())?;
         Ok(NystroemMap {
             expansion,

@@ -90,14 +90,14 @@ fn a_model_on_centres_is_its_primal_twin_on_nystroem_features() {
     let (rows, context) = (normal(400, 4, 3), Context::default());
     let (targets, weights) = (wavy(&rows, 3), (0..400).map(|row| f64::from(row % 3)).collect::<Vec<_>>());
     let classes = ranked(&targets, 3);
-    for (name, primal) in [("ridge", "primal-ridge"), ("logistic", "primal-logistic"), ("pca", "primal-pca")] {
-        let dataset =
-            Dataset::new(&rows, if name == "logistic" { Target::from(&classes) } else { Target::from(&targets) })
-                .unwrap()
-                .weighted(&weights[..])
-                .unwrap();
+    for name in ["ridge", "logistic", "perceptron", "pca"] {
+        let is_classifier = estimator(name).unwrap().task() == Task::Classification;
+        let dataset = Dataset::new(&rows, if is_classifier { Target::from(&classes) } else { Target::from(&targets) })
+            .unwrap()
+            .weighted(&weights[..])
+            .unwrap();
         let direct = estimator(name).unwrap().with("centers", 40.0).unwrap().fit_model(&dataset, &context).unwrap();
-        let mapped = Pipeline::new(estimator(primal).unwrap())
+        let mapped = Pipeline::new(estimator(&format!("primal-{name}")).unwrap())
             .step(Nystroem::default().centers(40))
             .fit_in(&dataset, &context)
             .unwrap();
@@ -108,6 +108,21 @@ fn a_model_on_centres_is_its_primal_twin_on_nystroem_features() {
     let [every_row, exact] = [400.into(), Centers::All]
         .map(|centers| RidgeClassifier::default().centers(centers).fit_in(&dataset, &context).unwrap());
     assert_near(&scores(&every_row, &rows), &scores(&exact, &rows), 1e-4);
+}
+
+#[test]
+fn a_perceptron_on_centres_refuses_to_learn_online_or_past_the_budget() {
+    let (rows, context) = (normal(4000, 4, 3), Context::default());
+    let classes = ranked(&wavy(&rows, 3), 2);
+    let (dataset, estimator) = (Dataset::new(&rows, &classes).unwrap(), KernelPerceptron::default().centers(40));
+    let mut model = estimator.fit_in(&dataset, &context).unwrap();
+    for (refusal, words) in [
+        (model.update(&dataset, &context).err(), "cannot learn online"),
+        (estimator.start(classes.names().to_vec(), (&rows).into(), &context).err(), "cannot learn online"),
+        (estimator.fit_in(&dataset, &context.memory(1 << 20)).err(), "use fewer centres, or logistic"),
+    ] {
+        assert!(refusal.unwrap().to_string().contains(words));
+    }
 }
 
 #[test]

@@ -37,7 +37,8 @@ class KernelPerceptron(_Expansion):
     """The kernel perceptron, each class against the rest. It keeps only the rows that it got wrong.
 
     It stops after a pass without a mistake, or after `max_iter` passes. With `average` it predicts
-    by the mean of its functions at every step. A row's weight is the size of its step.
+    by the mean of its functions at every step. A row's weight is the size of its step. For many
+    rows, `n_centers` builds the function on so many of them, drawn by `random_state`.
     """
 
     def __init__(
@@ -51,6 +52,7 @@ class KernelPerceptron(_Expansion):
         average: bool = False,
         shuffle: bool = True,
         fit_intercept: bool = True,
+        n_centers: int | None = None,
         random_state: Any = 0,
     ) -> None:
         self.kernel = kernel
@@ -61,6 +63,7 @@ class KernelPerceptron(_Expansion):
         self.average = average
         self.shuffle = shuffle
         self.fit_intercept = fit_intercept
+        self.n_centers = n_centers
         self.random_state = random_state
 
     def _estimator(self, kernel: _native.Kernel | None) -> _native.Estimator:
@@ -69,6 +72,7 @@ class KernelPerceptron(_Expansion):
             "averaged": flag("average", self.average),
             "shuffle": flag("shuffle", self.shuffle),
             "intercept": flag("fit_intercept", self.fit_intercept),
+            "centers": None if self.n_centers is None else whole("n_centers", self.n_centers),
         }
         return _native.Estimator("perceptron", kernel, settings, seed=seed(self.random_state))
 

@@ -132,7 +132,7 @@ impl<'a> Solver<'a> {
     }
 
     /// Whether a long search has left no margin in sight, and room only for one so thin that finding
-    /// it would take hours. It would amount to a sum of C over the rows of more than 10⁷.
+    /// it would take hours. It would be under 10⁻⁷ of the coefficients' sum times an entry.
     fn has_no_margin(&self, extremes: &[Extremes; 2]) -> bool {
         let gap = gap_of(extremes);
         matches!(self.options.tolerance, Tolerance::OfMargin(_))
