@@ -35,8 +35,9 @@ class Job:
     fixed_gamma: float | None = None
     peers: tuple[str, ...] = ("scikit-learn",)
     # Seconds after which a peer is stopped and counted as having taken that long, unless
-    # that is less than three times our own time.
+    # that is less than `outlast` times our own time.
     patience: float = 600
+    outlast: float = 3
     # A step is run again until this many seconds have passed.
     repeat_for: float = 1
 

@@ -293,9 +293,13 @@ def wide_cell(model: str, rows: int, data: str) -> Job | None:
     match model:
         case "svc" | "nu-svc" | "one-class" | "svr" | "nu-svr":
             own = {"svr": {"epsilon": 0.1}, "one-class": {"nu": 0.05}, "nu-svc": {"nu": 0.5}}.get(model, {})
+            if model == "nu-svc" and is_large and data.endswith(" 2 dense"):
+                own = {"nu": 0.8}  # These classes overlap so much that 0.5 leaves no margin, and is refused.
             job = svm("", valued if "svr" in model else labelled, None, 2, model, "rbf", **own)
             # At this size LIBSVM takes many times as long as oneDAL, where that has the model.
             job = replace(job, peers=job.peers[-1:]) if is_large else job
+            # These fits take minutes, so the peer runs only until the target is met.
+            job = replace(job, outlast=2) if is_large and data.endswith("2000 dense") and model != "one-class" else job
             return replace(job, check="score") if model == "nu-svr" else job
         case "ridge" if is_large:
             return on_features("", valued, None, model, 2, count, linear_model.Ridge, **centres)

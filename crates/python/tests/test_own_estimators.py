@@ -53,6 +53,16 @@ def test_logistic_regression_on_the_root_of_the_gram_matrix(X, labels):
     assert_allclose(ours.predict_proba(X), expected.predict_proba(root), atol=1e-5)
 
 
+def test_a_perceptron_on_every_row_as_centre_is_the_exact_one(X, labels, queries):
+    exact, on_centres = (
+        mercer.KernelPerceptron(max_iter=5, n_centers=count).fit(X, labels) for count in (None, len(X))
+    )
+    assert len(on_centres.support_) == len(X)
+    np.testing.assert_allclose(on_centres.decision_function(queries), exact.decision_function(queries), atol=1e-6)
+    with pytest.raises(ValueError, match="cannot learn online"):
+        on_centres.partial_fit(X, labels)
+
+
 def test_the_linear_perceptron_online(X, labels, queries):
     ours, expected = mercer.KernelPerceptron(kernel="linear"), Perceptron(shuffle=False)
     for model in (ours, expected):

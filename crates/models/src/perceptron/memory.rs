@@ -137,6 +137,18 @@ impl<'g> Scores<'g> {
         Ok(add(&mut self.matrix, &places.clone().collect::<Vec<_>>(), &rows, &steps, &mut self.scores[places])?)
     }
 
+    /// A block's own kernel values.
+    fn square(&mut self, places: Range<usize>) -> Result<Vec<f64>> {
+        let (places, mut square) = (places.collect::<Vec<_>>(), vec![0.0; BLOCK * BLOCK]);
+        if self.rough.is_none() {
+            return Ok(self.matrix.block_f64(&places, &mut square, BLOCK).map(|()| square)?);
+        }
+        let mut narrow = vec![0.0; BLOCK * BLOCK];
+        self.matrix.block_f32(&places, &mut narrow, BLOCK)?;
+        square.iter_mut().zip(narrow).for_each(|(wide, value)| *wide = value.into());
+        Ok(square)
+    }
+
     /// The step at `place`, whose score is up to date.
     fn step(&mut self, place: usize, judge: Judge<'_>) -> Result<f64> {
         let Some(rough) = &mut self.rough else { return Ok(judge(place, self.scores[place], 0.0).unwrap_or(0.0)) };
@@ -152,6 +164,7 @@ impl<'g> Scores<'g> {
                 self.scores = rough.exact(&mut self.matrix, &(0..self.scores.len()).collect::<Vec<_>>())?;
                 (self.rough, self.log, self.shared) = (None, Default::default(), 0..0);
                 self.seen.fill(0);
+                self.squares.iter_mut().for_each(|square| square.0 = None);
                 return self.step(place, judge);
             }
         };
@@ -179,12 +192,10 @@ impl Memory for Scores<'_> {
         for place in places.clone() {
             let size = self.step(place, judge)?;
             if size != 0.0 {
-                let (owner, square) = &mut self.squares[slot];
-                if owner.replace(first) != Some(first) {
-                    square.resize(BLOCK * BLOCK, 0.0);
-                    self.matrix.block_f64(&places.clone().collect::<Vec<_>>(), square, BLOCK)?;
+                if self.squares[slot].0.replace(first) != Some(first) {
+                    self.squares[slot].1 = self.square(places.clone())?;
                 }
-                let line = &square[(place - first) * BLOCK..];
+                let line = &self.squares[slot].1[(place - first) * BLOCK..];
                 self.scores[places.clone()].iter_mut().zip(line).for_each(|(score, value)| *score += size * value);
                 self.log.extend([(place, size)]);
             }

@@ -157,11 +157,13 @@ impl<'a> Solver<'a> {
         let count = self.values.len();
         let least = ((count as f64).sqrt() * 4.0).min(512.0) as usize;
         let chosen = (2 * self.free).clamp(least.max(64), 1024).next_multiple_of(64);
+        // Beside a product with very many rows a larger block costs little, and fewer moves are undone.
+        let roomy = if self.is_zigzagging { 0 } else { (self.active.len() / 32 / 64 * 64).min(MAX_SIZE) };
         // One solve of the whole is quicker when little would be left out, or when nearly all of
         // the first working set came out free, as with rows that barely resemble each other.
         let is_all_needed = self.rounds == 1 && 10 * self.free >= 9 * self.block_of.0.len();
         let whole_up_to = if is_all_needed { MAX_SIZE } else { (chosen * 3 / 2).max(256) };
-        if self.active.len() <= whole_up_to.max(self.block_of.0.len()) { self.active.len() } else { chosen }
+        if self.active.len() <= whole_up_to.max(self.block_of.0.len()) { self.active.len() } else { chosen.max(roomy) }
     }
 
     /// Improves the variables at `places` in the active set, and returns whether any moved.
