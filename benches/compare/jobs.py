@@ -299,8 +299,7 @@ def wide_cell(model: str, rows: int, data: str) -> Job | None:
             # At this size LIBSVM takes many times as long as oneDAL, where that has the model.
             job = replace(job, peers=job.peers[-1:]) if is_large else job
             # These fits take minutes, so the peer runs only until the target is met.
-            job = replace(job, outlast=2) if is_large and data.endswith("2000 dense") and model != "one-class" else job
-            return replace(job, check="score") if model == "nu-svr" else job
+            return replace(job, outlast=2) if is_large and data.endswith("2000 dense") and model != "one-class" else job
         case "ridge" if is_large:
             return on_features("", valued, None, model, 2, count, linear_model.Ridge, **centres)
         case "ridge":

@@ -48,10 +48,13 @@ def kkt_gap(job: Job, ours: Outcome) -> float:
     beta = np.zeros((len(y), coefficients.shape[1]))
     beta[support] = coefficients
     checked = np.arange(0, len(y), 1 if len(y) < 100_000 else 50)
-    if job.model in ("svr", "one-class"):
+    if job.model in ("svr", "nu-svr", "one-class"):
         scores, values = products(job, checked, support, coefficients)[:, 0], beta[checked, 0]
         if job.model == "one-class":
             return violation(-scores, values, 0, 1)
+        if job.model == "nu-svr":
+            # Each side of the tube has a sum, and so an offset, of its own.
+            return max(violation(side * (y[checked] - scores), np.maximum(side * values, 0), 0, c) for side in (1, -1))
         epsilon, sides = job.settings["epsilon"], np.repeat([1, -1], len(checked))
         twins = np.concatenate([np.maximum(values, 0), np.minimum(values, 0)])
         return violation(
