@@ -113,8 +113,8 @@ fn hypothesis(job: &Job, exchange: &Exchange, timings: &mut Timings) -> Result<(
 }
 
 fn read(job: &Job, exchange: &Exchange, timings: &mut Timings) -> Result<()> {
+    use mercer_io::table::{Encoder, Encoding, Roles, Survey, Tally};
     use mercer_io::{Source, csv, libsvm};
-    use mercer_models::table::{Encoder, Encoding, Roles, Survey, Tally};
     let compute = Context::default().compute;
     let rows = timings.time("read", || -> Result<OwnedData> {
         let source = Source::open(exchange.0.join("file"), compute.memory)?;

@@ -1,6 +1,7 @@
 use std::io;
 
-use mercer_models::{gram, kernels, table};
+use mercer_io::table;
+use mercer_models::{gram, kernels};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 

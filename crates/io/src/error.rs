@@ -1,4 +1,6 @@
-use mercer_models::{gram, kernels, table};
+use mercer_models::{gram, kernels};
+
+use crate::table;
 
 /// A result whose error is this crate's.
 pub type Result<T, E = Error> = std::result::Result<T, E>;

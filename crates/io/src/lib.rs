@@ -14,7 +14,7 @@
 //! ```
 //!
 //! Readers take a [`Source`], and only parse: what a table's columns mean is decided in
-//! [`mercer_models::table`]. Writers take any `Write`, such as an [`AtomicFile`].
+//! [`table`]. Writers take any `Write`, such as an [`AtomicFile`].
 
 mod atomic;
 pub mod csv;
@@ -23,6 +23,7 @@ pub mod libsvm;
 mod model_file;
 pub mod npy;
 mod source;
+pub mod table;
 mod text;
 
 pub use atomic::AtomicFile;

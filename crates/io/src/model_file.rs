@@ -4,9 +4,9 @@ use std::fs::File;
 use std::io::{Read, Write};
 use std::path::Path;
 
+use crate::table::Encoding;
 use ciborium::Value as Tree;
 use mercer_models::kernels::{Data, Shape};
-use mercer_models::table::Encoding;
 use mercer_models::{Context, Model, Predictions};
 use serde::{Deserialize, Serialize};
 

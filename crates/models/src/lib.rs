@@ -15,51 +15,36 @@
 //! [`Context`] and gives a [`Model`] trait object, which is how pipelines, searches, model files
 //! and the program handle them all alike.
 
-mod centers;
-mod classes;
-mod context;
-mod dataset;
-mod design;
-mod error;
-mod estimator;
-mod gaussian_process;
+mod cluster;
+mod core;
+mod gp;
 pub mod hypothesis;
-mod kernel_matrix;
-mod kmeans;
 mod logistic;
-mod machine;
-mod model;
 mod pca;
 mod perceptron;
-mod pipeline;
 pub mod preprocess;
 pub mod ridge;
 pub mod selection;
-mod settings;
-mod sums;
-mod support;
 pub mod svm;
-pub mod table;
-mod training;
-mod typed;
+mod toolkit;
 
-pub use centers::Centers;
-pub use classes::{ClassWeights, Classes, MAX_CLASSES};
-pub use context::Context;
-pub use dataset::{Dataset, OwnedDataset, Target};
-pub use error::{Error, Result};
-pub use estimator::{Estimator, Fit, Registration, estimator, estimators};
-pub use gaussian_process::{GaussianProcess, GaussianProcessModel};
-pub use kmeans::{KMeansModel, KernelKMeans};
+pub use self::core::classes::{ClassWeights, Classes, MAX_CLASSES};
+pub use self::core::context::Context;
+pub use self::core::dataset::{Dataset, OwnedDataset, Target};
+pub use self::core::error::{Error, Result};
+pub use self::core::estimator::{Estimator, Fit, Registration, estimator, estimators};
+pub use self::core::model::{Model, Prediction, Predictions, Scratch, Summary, Task};
+pub use self::core::pipeline::{FittedPipeline, Pipeline, Preprocessor, Transform};
+pub use self::core::settings::Value;
+pub use self::core::typed::Classifier;
+pub use cluster::{KMeansModel, KernelKMeans};
+pub use gp::{GaussianProcess, GaussianProcessModel};
 pub use logistic::{KernelLogistic, PrimalLogistic};
-pub use machine::{Head, Machine};
-pub use model::{Model, Prediction, Predictions, Scratch, Summary, Task};
 pub use pca::{KernelPca, PcaModel, PrimalPca};
 pub use perceptron::{KernelPerceptron, PerceptronModel, PrimalPerceptron};
-pub use pipeline::{FittedPipeline, Pipeline, Preprocessor, Transform};
 pub use ridge::{KernelRidge, KernelRidgeCv, PrimalRidge, RidgeClassifier};
-pub use settings::Value;
 pub use svm::{NuSvc, NuSvr, OneClassSvm, Svc, Svr};
-pub use typed::Classifier;
+pub use toolkit::centers::Centers;
+pub use toolkit::machine::{Head, Machine};
 
 pub use {mercer_gram as gram, mercer_kernels as kernels, mercer_solvers as solvers};

@@ -57,8 +57,8 @@ impl From<kernels::Error> for Failure {
     }
 }
 
-impl From<mercer_models::table::Error> for Failure {
-    fn from(error: mercer_models::table::Error) -> Self {
+impl From<mercer_io::table::Error> for Failure {
+    fn from(error: mercer_io::table::Error) -> Self {
         Self::value(error)
     }
 }

@@ -3,11 +3,11 @@
 use std::path::PathBuf;
 use std::sync::Mutex;
 
+use mercer_io::table::{Encoder, Encoding, Header, Roles, Survey, Table, Tally};
 use mercer_io::{Input, ModelFile};
 use mercer_models::gram::{Basis, Expansion};
 use mercer_models::kernels::{Data, Matrix, RowBuf, Shape};
 use mercer_models::solvers::{Report, Stop};
-use mercer_models::table::{Encoder, Encoding, Header, Roles, Survey, Table, Tally};
 use mercer_models::{
     Context, FittedPipeline, GaussianProcessModel, Head, Machine, Model as _, PerceptronModel, Predictions, Scratch,
 };

@@ -1,9 +1,9 @@
 use std::path::PathBuf;
 
 use clap::Args;
+use mercer_io::table::{listed, quoted};
 use mercer_io::{Input, ModelFile, libsvm};
 use mercer_models::OwnedDataset;
-use mercer_models::table::{listed, quoted};
 
 use crate::console;
 use crate::data::{DataOptions, ModelAndData, Purpose};

@@ -1,7 +1,7 @@
 use clap::Args;
 use mercer_io::ModelFile;
+use mercer_io::table::{listed, quoted};
 use mercer_models::selection::Evaluation;
-use mercer_models::table::{listed, quoted};
 use mercer_models::{Classes, Model, Task};
 
 use crate::console;

@@ -1,8 +1,8 @@
 use std::path::PathBuf;
 
 use clap::Args;
+use mercer_io::table::{Encoding, Feature, Kind, listed};
 use mercer_io::{Input, ModelFile};
-use mercer_models::table::{Encoding, Feature, Kind, listed};
 use serde_json::json;
 
 use crate::error::Result;

@@ -1,10 +1,10 @@
 use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
+use mercer_io::table::{Header, Kind, quoted};
 use mercer_io::{Input, ModelFile};
 use mercer_models::gram::Gram;
 use mercer_models::kernels::Shape;
-use mercer_models::table::{Header, Kind, quoted};
 use mercer_models::{Target, Task};
 
 use crate::data::{DataOptions, ModelAndData, Purpose};

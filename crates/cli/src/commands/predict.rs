@@ -2,8 +2,8 @@ use std::path::PathBuf;
 
 use clap::Args;
 use mercer_io::ModelFile;
+use mercer_io::table::{listed, quoted};
 use mercer_models::kernels::Data;
-use mercer_models::table::{listed, quoted};
 use mercer_models::{Classes, Context, Error, Model, Predictions, Task};
 
 use crate::data::{Answers, ModelAndData};

@@ -1,8 +1,8 @@
 //! A model's answers as CSV, a row for each row of the data and a batch at a time.
 
 use mercer_io::csv::Writer;
+use mercer_io::table::Tally;
 use mercer_models::kernels::{Data, Matrix, OwnedData};
-use mercer_models::table::Tally;
 
 use super::Origin;
 use super::matrix::Bare;

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use mercer_io::csv::{self, CsvFile};
+use mercer_io::table::{DateOrder, Decimal, Roles};
 use mercer_io::{Format, Source};
 use mercer_models::Context;
-use mercer_models::table::{DateOrder, Decimal, Roles};
 
 use crate::error::{Result, refuse};
 

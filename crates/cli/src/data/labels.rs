@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 
 use mercer_io::csv::{CsvFile, Options};
+use mercer_io::table::{counted, is_missing, listed, looks_like_quantity, quoted, respelled};
 use mercer_io::{Format, Number, Source, npy};
 use mercer_models::Context;
 use mercer_models::kernels::Matrix;
-use mercer_models::table::{counted, is_missing, listed, looks_like_quantity, quoted, respelled};
 
 use crate::console;
 use crate::error::{Result, refuse};

@@ -1,9 +1,9 @@
 //! The formats without column names: LIBSVM text and .npy arrays.
 
 use mercer_io::libsvm::LibsvmData;
+use mercer_io::table::Header;
 use mercer_io::{Number, Source, npy};
 use mercer_models::kernels::{Matrix, OwnedData};
-use mercer_models::table::Header;
 use mercer_models::{Classes, Context, OwnedDataset, Task};
 
 use super::labels::Labels;

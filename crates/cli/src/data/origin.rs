@@ -1,8 +1,8 @@
 //! The way back from a row and column of features to a line and a name in the file.
 
 use mercer_io::Number;
+use mercer_io::table::quoted;
 use mercer_models::kernels::{Data, Error as Kernel, RowBuf};
-use mercer_models::table::quoted;
 use mercer_models::{Error as Model, gram};
 
 use crate::error::Error;

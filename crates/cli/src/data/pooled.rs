@@ -3,9 +3,9 @@
 use std::path::Path;
 
 use mercer_io::csv::CsvFile;
+use mercer_io::table::{Encoder, Encoding, Guess, Header, Roles, Survey, Table, Tally, listed, quoted};
 use mercer_io::{Format, Input, Source, libsvm};
 use mercer_models::kernels::OwnedData;
-use mercer_models::table::{Encoder, Encoding, Guess, Header, Roles, Survey, Table, Tally, listed, quoted};
 use mercer_models::{Context, OwnedDataset, Task};
 
 use super::matrix::Bare;

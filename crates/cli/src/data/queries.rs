@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use mercer_io::csv::CsvFile;
+use mercer_io::table::{Encoded, Encoder, Encoding, Guess, Roles, Survey, Tally};
 use mercer_io::{Format, Input, ModelFile, Source, libsvm};
 use mercer_models::kernels::{self, OwnedData, Shape};
-use mercer_models::table::{Encoded, Encoder, Encoding, Guess, Roles, Survey, Tally};
 use mercer_models::{Context, OwnedDataset, Task};
 
 use super::matrix::{Bare, columns};

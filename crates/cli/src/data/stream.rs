@@ -1,8 +1,8 @@
 //! A table that is fed to a fit a chunk at a time.
 
 use mercer_io::Input;
+use mercer_io::table::Tally;
 use mercer_models::ridge::{StreamingRidge, Visit};
-use mercer_models::table::Tally;
 use mercer_models::{Context, FittedPipeline};
 
 use super::Origin;

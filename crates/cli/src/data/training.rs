@@ -4,12 +4,12 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use mercer_io::csv::CsvFile;
+use mercer_io::table::{Encoded, Encoder, Encoding, Guess, Roles, Survey, Tally};
 use mercer_io::{Format, Input, Source, libsvm};
 use mercer_models::gram::Compute;
 use mercer_models::kernels::{AnyKernel, OwnedData};
 use mercer_models::preprocess::{Impute, Standardize};
 use mercer_models::selection::Folds;
-use mercer_models::table::{Encoded, Encoder, Encoding, Guess, Roles, Survey, Tally};
 use mercer_models::{Context, Dataset, Estimator, OwnedDataset, Preprocessor, Task};
 
 use super::matrix::Bare;

@@ -4,11 +4,11 @@ use std::time::{Duration, Instant};
 
 use clap::Args;
 use mercer_io::Input;
+use mercer_io::table::Encoding;
 use mercer_models::kernels::{AnyKernel, Matrix, Shape};
 use mercer_models::preprocess::{Impute, Standardize};
 use mercer_models::ridge::StreamingRidge;
 use mercer_models::solvers::{Limits, Report, Stop};
-use mercer_models::table::Encoding;
 use mercer_models::{ClassWeights, Context, Estimator, Model, Pipeline, Task, Value, estimator, estimators};
 
 use super::features::FeatureStep;

@@ -1,9 +1,9 @@
 //! A Gram matrix as a heat map, beside its eigenvalues.
 
+use mercer_io::table::counted;
 use mercer_models::Result;
 use mercer_models::gram::Diagnosis;
 use mercer_models::kernels::Matrix;
-use mercer_models::table::counted;
 
 use crate::figure::{Axis, Colour, Figure, Mark, Panel, Ticks};
 

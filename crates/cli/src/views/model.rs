@@ -1,7 +1,7 @@
 //! A fitted model over some rows: its regions, its curve, or its embedding.
 
+use mercer_io::table::{counted, is_missing, looks_like_quantity};
 use mercer_models::kernels::{Data, Matrix, RowBuf};
-use mercer_models::table::{counted, is_missing, looks_like_quantity};
 use mercer_models::{Classes, Context, Dataset, Error, Model, Result, Task};
 
 use super::{brief, evenly_spaced};

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use mercer_models::table::{Header, is_missing, is_value};
+use crate::table::{Header, is_missing, is_value};
 
 use super::Options;
 use super::sample::{Row, Sample};

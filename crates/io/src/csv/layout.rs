@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::io::Read;
 
-use mercer_models::table::{Header, counted};
+use crate::table::{Header, counted};
 
 use super::Options;
 use super::header::{Judge, Role};

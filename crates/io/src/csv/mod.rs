@@ -2,7 +2,7 @@
 //!
 //! ```
 //! use mercer_io::csv::{CsvFile, Options};
-//! use mercer_models::table::{Encoder, Encoding, Roles, Survey, Tally};
+//! use mercer_io::table::{Encoder, Encoding, Roles, Survey, Tally};
 //! use mercer_models::Task;
 //!
 //! let source = mercer_io::Source::from_bytes("prices.csv", "size;price\n1,5;10\n2,5;20\n4;30\n");
@@ -27,8 +27,8 @@ mod records;
 mod sample;
 mod write;
 
+use crate::table::{Encoded, Encoder, Header, Survey, Table, Tally, counted, quoted};
 use mercer_models::gram::Compute;
-use mercer_models::table::{Encoded, Encoder, Header, Survey, Table, Tally, counted, quoted};
 
 use crate::{Error, Result, Source};
 use layout::Layout;

@@ -2,8 +2,8 @@
 
 use std::io::{BufRead, BufReader, Read, Take};
 
+use crate::table::{self, MAX_COLUMNS};
 use csv::{ErrorKind, Reader, ReaderBuilder, StringRecord, Terminator};
-use mercer_models::table::{self, MAX_COLUMNS};
 
 use super::MAX_ROW_BYTES;
 use crate::source::Lines;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use mercer_models::table::{is_missing, is_value};
+use crate::table::{is_missing, is_value};
 
 use super::records::Records;
 use crate::{Error, Result, Source};

@@ -3,12 +3,12 @@
 use std::fmt::Display;
 use std::io::Write;
 
+use crate::table::quoted;
 use mercer_models::gram::Expansion;
 use mercer_models::kernels::catalogue::{Linear, Polynomial, Rbf, Sigmoid};
 use mercer_models::kernels::{AnyKernel, Row, RowBuf};
 use mercer_models::preprocess::{ColumnScale, Imputation};
 use mercer_models::svm::{SvcModel, Ties};
-use mercer_models::table::quoted;
 use mercer_models::{FittedPipeline, Head, Machine, Model};
 
 use super::line::write_line;

@@ -7,11 +7,11 @@ use std::collections::HashMap;
 use std::io::{BufRead, Read};
 use std::str::FromStr;
 
+use crate::table::quoted;
 use mercer_models::gram::{Basis, Compute, Expansion};
 use mercer_models::kernels::{AnyKernel, Matrix, OwnedData, SparseMatrix};
 use mercer_models::solvers::Report;
 use mercer_models::svm::{Sigmoid, SvcModel, Ties};
-use mercer_models::table::quoted;
 use mercer_models::{Head, MAX_CLASSES, Machine, Model};
 
 use super::MAX_LINE_BYTES;

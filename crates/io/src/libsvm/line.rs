@@ -2,8 +2,8 @@
 
 use std::io::{self, Write};
 
+use crate::table::quoted;
 use mercer_models::kernels::{Row, SparseMatrix};
-use mercer_models::table::quoted;
 
 use crate::{Error, Number, Result};
 

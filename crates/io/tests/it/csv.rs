@@ -4,9 +4,9 @@ use std::io::Write;
 
 use flate2::write::GzEncoder;
 use mercer_io::csv::{CsvFile, MAX_ROW_BYTES, Options, Writer};
+use mercer_io::table::{Encoder, Guess, Roles, Survey, Tally};
 use mercer_io::{Format, Source};
 use mercer_models::Task;
-use mercer_models::table::{Encoder, Guess, Roles, Survey, Tally};
 use proptest::prelude::*;
 
 use crate::{GAP, Read, assert_fails, finite, for_all, soup, target, values};

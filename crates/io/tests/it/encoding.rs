@@ -1,8 +1,8 @@
 //! What columns become.
 
+use mercer_io::table::{DateOrder, Decimal, Roles, looks_like_quantity};
 use mercer_models::kernels::Data;
 use mercer_models::preprocess::Impute;
-use mercer_models::table::{DateOrder, Decimal, Roles, looks_like_quantity};
 use mercer_models::{Context, Dataset, Preprocessor, Target, Task};
 
 use crate::{GAP, Read, assert_fails, target, values};

@@ -6,10 +6,10 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use mercer_io::table::Roles;
 use mercer_io::{Input, ModelFile};
 use mercer_models::kernels::{AnyKernel, Matrix, OwnedData, Row, SparseMatrix};
 use mercer_models::preprocess::{Impute, Standardize};
-use mercer_models::table::Roles;
 use mercer_models::{Context, Estimator, Pipeline, Predictions, estimator, estimators};
 use serde::{Deserialize, Serialize};
 

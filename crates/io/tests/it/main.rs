@@ -11,9 +11,9 @@ use std::fmt::Debug;
 
 use mercer_io::Source;
 use mercer_io::csv::{CsvFile, Options};
+use mercer_io::table::{Encoded, Encoder, Encoding, Roles, Survey, Tally};
 use mercer_models::Task;
 use mercer_models::kernels::OwnedData;
-use mercer_models::table::{Encoded, Encoder, Encoding, Roles, Survey, Tally};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
 

@@ -14,11 +14,11 @@ use mercer_solvers::{Progress, Report, Stop};
 use rand::seq::SliceRandom;
 use serde::{Deserialize, Serialize};
 
-use crate::design::Design;
-use crate::error::{consistent, require};
-use crate::estimator::{parameters, register};
-use crate::model::forward_model;
+use crate::core::error::{consistent, require};
+use crate::core::estimator::{parameters, register};
+use crate::core::model::forward_model;
 use crate::preprocess::Nystroem;
+use crate::toolkit::design::Design;
 use crate::{
     Centers, ClassWeights, Classes, Context, Dataset, Error, Fit, Head, Machine, Model, Result, Summary, Transform,
 };

@@ -4,7 +4,7 @@ use mercer_gram::Scratch;
 use mercer_kernels::{AnyKernel, AnyMap, Data, OwnedData, Row, RowBuf, Sample, Shape};
 use serde::{Deserialize, Serialize};
 
-use crate::error::consistent;
+use crate::core::error::consistent;
 use crate::{Context, Dataset, Error, Preprocessor, Result, Transform};
 
 /// Replaces each row by its image under a map, so that a primal model can work on it.

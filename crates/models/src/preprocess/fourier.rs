@@ -10,9 +10,9 @@ use rand_distr::{ChiSquared, StandardNormal};
 use serde::{Deserialize, Serialize};
 
 use super::{afford_features, bind, preprocessor};
-use crate::design::Design;
-use crate::error::consistent;
-use crate::estimator::parameters;
+use crate::core::error::consistent;
+use crate::core::estimator::parameters;
+use crate::toolkit::design::Design;
 use crate::{Context, Dataset, Error, Preprocessor, Result, Transform};
 
 parameters! {

@@ -4,7 +4,7 @@ use mercer_gram::Scratch;
 use mercer_kernels::{AnyKernel, Data, Matrix, OwnedData, Row, RowBuf, Shape};
 use serde::{Deserialize, Serialize};
 
-use crate::error::consistent;
+use crate::core::error::consistent;
 use crate::{Context, Dataset, Preprocessor, Result, Transform};
 
 /// Replaces each NaN in dense rows by the weighted mean of its column in the training rows, or by

@@ -16,7 +16,7 @@ pub use sketch::{SketchMap, TensorSketch};
 
 use mercer_kernels::{AnyKernel, Data, Sample};
 
-use crate::error::require;
+use crate::core::error::require;
 use crate::{Context, Dataset, Error, Result};
 
 /// Implements [`Preprocessor`](crate::Preprocessor) for a step that has a `kernel` and a typed `fit`.

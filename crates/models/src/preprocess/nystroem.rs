@@ -7,9 +7,9 @@ use mercer_solvers::dense::{eigenpairs, product};
 use serde::{Deserialize, Serialize};
 
 use super::preprocessor;
-use crate::centers::Landmarks;
-use crate::error::consistent;
-use crate::estimator::parameters;
+use crate::core::error::consistent;
+use crate::core::estimator::parameters;
+use crate::toolkit::centers::Landmarks;
 use crate::{Centers, Context, Dataset, Preprocessor, Result, Transform};
 
 parameters! {

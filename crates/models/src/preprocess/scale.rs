@@ -5,7 +5,7 @@ use mercer_kernels::form::ColumnNeed;
 use mercer_kernels::{AnyKernel, Data, Matrix, Moments, OwnedData, Row, RowBuf, Sample, Shape};
 use serde::{Deserialize, Serialize};
 
-use crate::error::consistent;
+use crate::core::error::consistent;
 use crate::{Context, Dataset, Error, Preprocessor, Result, Transform};
 
 /// The map from x to (x - shift) / scale.

@@ -11,8 +11,8 @@ use rustfft::{Fft, FftPlanner};
 use serde::{Deserialize, Serialize};
 
 use super::{afford_features, bind, preprocessor, require_features};
-use crate::error::consistent;
-use crate::estimator::parameters;
+use crate::core::error::consistent;
+use crate::core::estimator::parameters;
 use crate::{Context, Dataset, Error, Preprocessor, Result, Transform};
 
 parameters! {

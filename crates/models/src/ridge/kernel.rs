@@ -6,12 +6,12 @@ use mercer_solvers::ridge::{self, Hint};
 use serde::{Deserialize, Serialize};
 
 use super::{alphas, nystroem};
-use crate::error::{require, require_non_negative, require_positive};
-use crate::estimator::{parameters, register};
-use crate::kernel_matrix::KernelMatrix;
-use crate::model::forward_model;
+use crate::core::error::{require, require_non_negative, require_positive};
+use crate::core::estimator::{parameters, register};
+use crate::core::model::forward_model;
 use crate::selection::Grid;
-use crate::training::{Training, target_scale};
+use crate::toolkit::kernel_matrix::KernelMatrix;
+use crate::toolkit::training::{Training, target_scale};
 use crate::{Centers, ClassWeights, Context, Dataset, Fit, Head, Machine, Model, Result, Summary};
 
 parameters! {

@@ -10,11 +10,11 @@ use mercer_solvers::{Precision, Report, cg};
 use serde::{Deserialize, Serialize};
 
 use super::KernelRidge;
-use crate::centers::Landmarks;
-use crate::design::Design;
-use crate::error::{consistent, require_non_negative};
-use crate::sums::{Balanced, Sums};
-use crate::training::target_scale;
+use crate::core::error::{consistent, require_non_negative};
+use crate::toolkit::centers::Landmarks;
+use crate::toolkit::design::Design;
+use crate::toolkit::sums::{Balanced, Sums};
+use crate::toolkit::training::target_scale;
 use crate::{Centers, Context, Dataset, Error, Head, Machine, Result};
 
 /// The sums from which Nystroem ridge regression is solved, gathered a chunk of rows at a time.

@@ -6,11 +6,11 @@ use mercer_solvers::Report;
 use mercer_solvers::dense::{least_squares, shift_diagonal};
 
 use super::{KernelRidge, alphas};
-use crate::design::Design;
-use crate::error::require_non_negative;
-use crate::estimator::{parameters, register};
+use crate::core::error::require_non_negative;
+use crate::core::estimator::{parameters, register};
 use crate::selection::Grid;
-use crate::sums::{Balanced, Sums};
+use crate::toolkit::design::Design;
+use crate::toolkit::sums::{Balanced, Sums};
 use crate::{Context, Dataset, Fit, Head, Machine, Result};
 
 parameters! {

@@ -6,8 +6,8 @@
 use mercer_kernels::{Data, Matrix, Moments, OwnedData, RowBuf, Sample, Shape, Spare};
 
 use super::{KernelRidge, NystroemSums, RidgeClassifier};
-use crate::error::{require, require_non_negative, require_psd};
-use crate::pipeline::Preparation;
+use crate::core::error::{require, require_non_negative, require_psd};
+use crate::core::pipeline::Preparation;
 use crate::preprocess::{ColumnScale, Imputation, Standardize};
 use crate::{
     Centers, ClassWeights, Classes, Context, Dataset, Error, Estimator, FittedPipeline, Head, Machine, Model, Result,

@@ -4,7 +4,7 @@ use mercer_kernels::{Data, Matrix, Sample};
 use mercer_solvers::Report;
 
 use super::{Folds, Metric};
-use crate::model::arg_max;
+use crate::core::model::arg_max;
 use crate::{Classes, Context, Dataset, Error, Estimator, Model, Result, Target};
 
 /// A model's answers on some rows, beside the right ones.

@@ -2,7 +2,7 @@
 
 use rand::seq::SliceRandom;
 
-use crate::error::require;
+use crate::core::error::require;
 use crate::{Context, Dataset, Error, Result};
 
 /// The rows to train on and the rows to judge by.

@@ -11,8 +11,8 @@ use mercer_kernels::{AnyKernel, Data, Matrix};
 
 use super::evaluation::mean;
 use super::{Evaluation, Folds, Grid, Metric, Split};
-use crate::error::require;
-use crate::pipeline::Preparation;
+use crate::core::error::require;
+use crate::core::pipeline::Preparation;
 use crate::{Context, Dataset, Error, Estimator, Model, Pipeline, Result, Value};
 
 /// The most candidates in one search.

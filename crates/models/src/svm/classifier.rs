@@ -9,11 +9,11 @@ use rand::seq::SliceRandom;
 use super::dual::Dual;
 use super::pairwise::{pairs, slot};
 use super::{Sigmoid, SvcModel, Ties};
-use crate::classes::Grouped;
-use crate::error::{require, require_positive};
-use crate::estimator::{parameters, register};
+use crate::core::classes::Grouped;
+use crate::core::error::{require, require_positive};
+use crate::core::estimator::{parameters, register};
 use crate::selection::Grid;
-use crate::training::Training;
+use crate::toolkit::training::Training;
 use crate::{ClassWeights, Context, Dataset, Error, Fit, Model, Result};
 
 /// The struct of a classifier: its own parameter between those that both have.

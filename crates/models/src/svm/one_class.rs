@@ -6,9 +6,9 @@ use mercer_solvers::qp::{Problem, Variable};
 
 use super::dual::Dual;
 use super::regression::earlier_coefficients;
-use crate::error::{require, require_positive};
-use crate::estimator::{parameters, register};
-use crate::training::Training;
+use crate::core::error::{require, require_positive};
+use crate::core::estimator::{parameters, register};
+use crate::toolkit::training::Training;
 use crate::{Context, Dataset, Fit, Head, Machine, Model, Result};
 
 parameters! {

@@ -6,7 +6,7 @@ use mercer_solvers::Report;
 use serde::{Deserialize, Serialize};
 
 use super::calibration::{Sigmoid, couple};
-use crate::error::consistent;
+use crate::core::error::consistent;
 use crate::{Context, Error, MAX_CLASSES, Model, Predictions, Result, Summary, Task};
 
 /// How a tied vote is settled.

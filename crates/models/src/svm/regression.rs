@@ -4,10 +4,10 @@ use mercer_kernels::{AnyKernel, Matrix};
 use mercer_solvers::qp::{Problem, Variable};
 
 use super::dual::Dual;
-use crate::error::{require, require_non_negative, require_positive};
-use crate::estimator::{parameters, register};
+use crate::core::error::{require, require_non_negative, require_positive};
+use crate::core::estimator::{parameters, register};
 use crate::selection::Grid;
-use crate::training::{Training, target_scale};
+use crate::toolkit::training::{Training, target_scale};
 use crate::{Context, Dataset, Error, Fit, Head, Machine, Model, Result};
 
 /// The struct of a regressor: its own parameter among those that both have.

@@ -6,7 +6,7 @@ use rand::RngExt;
 
 use super::means::{Change, Means, Members};
 use super::{KMeansModel, KernelKMeans};
-use crate::model::arg_max;
+use crate::core::model::arg_max;
 use crate::{Context, Head, Machine, Result};
 
 /// Rows assigned to clusters.

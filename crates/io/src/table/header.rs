@@ -1,7 +1,7 @@
 //! Column names, and finding a column by one.
 
 use foldhash::HashMap;
-use mercer_kernels::registry::nearest;
+use mercer_models::kernels::registry::nearest;
 use serde::{Deserialize, Serialize};
 
 use super::cell::plain;

@@ -7,8 +7,8 @@ use mercer_solvers::dense::Cholesky;
 use mercer_solvers::{Report, low_rank};
 use serde::{Deserialize, Serialize};
 
-use crate::error::{require, require_psd};
-use crate::kernel_matrix::KernelMatrix;
+use crate::core::error::{require, require_psd};
+use crate::toolkit::kernel_matrix::KernelMatrix;
 use crate::{Context, Dataset, Head, Machine, Result};
 
 /// Which rows a model's function is built on.

@@ -7,8 +7,8 @@ use mercer_gram::Scratch;
 use mercer_kernels::{AnyKernel, Data, Matrix, OwnedData, Row, RowBuf, Sample, Shape};
 use serde::{Deserialize, Serialize};
 
-use crate::error::consistent;
-use crate::model::forward_model;
+use crate::core::error::consistent;
+use crate::core::model::forward_model;
 use crate::preprocess::{ColumnScale, Standardize};
 use crate::selection::Grid;
 use crate::{Context, Dataset, Estimator, Fit, Model, Predictions, Result, Summary, Task};

@@ -4,13 +4,13 @@ use std::borrow::Borrow;
 use std::collections::BTreeMap;
 
 use foldhash::{HashMap, HashSet};
-use mercer_kernels::{Matrix, OwnedData, Shape};
+use mercer_models::kernels::{Matrix, OwnedData, Shape};
 use unicode_normalization::UnicodeNormalization;
 
 use super::cell::{is_missing, level_key};
 use super::reading::Reading;
 use super::{Encoding, Error, Kind, Result, Survey, Table, counted, listed, quoted};
-use crate::{Classes, MAX_CLASSES, OwnedDataset, Task};
+use mercer_models::{Classes, MAX_CLASSES, OwnedDataset, Task};
 
 /// An [`Encoding`] matched to the columns and conventions of one file.
 #[derive(Debug, Clone)]

@@ -6,7 +6,7 @@ use mercer_kernels::Matrix;
 use mercer_solvers::dense::product;
 
 use crate::Result;
-use crate::design::Design;
+use crate::toolkit::design::Design;
 
 /// A change in how much of a row a cluster holds: (row, cluster, weight).
 pub type Change = (usize, usize, f64);

@@ -83,7 +83,7 @@ pub fn estimator(name: &str) -> Result<Box<dyn Estimator>> {
 /// field and gets `new`.
 macro_rules! register {
     (primal $name:literal, $summary:literal, $type:ident, $task:ident $(, $($method:item)+)?) => {
-        $crate::estimator::register! {
+        $crate::core::estimator::register! {
             @any $name, $summary, $type, $task,
             fn kernel(&self) -> Option<&mercer_kernels::AnyKernel> {
                 None
@@ -92,7 +92,7 @@ macro_rules! register {
         }
     };
     ($name:literal, $summary:literal, $type:ident, $task:ident $(, $($method:item)+)?) => {
-        $crate::estimator::register! {
+        $crate::core::estimator::register! {
             @any $name, $summary, $type, $task,
             fn kernel(&self) -> Option<&mercer_kernels::AnyKernel> {
                 Some(&self.kernel)
@@ -126,7 +126,7 @@ macro_rules! register {
         }
 
         impl $type {
-            $crate::typed::typed_fit!($task);
+            $crate::core::typed::typed_fit!($task);
         }
     };
 }
@@ -150,7 +150,7 @@ macro_rules! parameters {
         impl $type {
             $(
                 $(#[$field_doc])*
-                pub fn $field(mut self, $field: $crate::estimator::setting!($field, $field_type)) -> Self {
+                pub fn $field(mut self, $field: $crate::core::estimator::setting!($field, $field_type)) -> Self {
                     self.$field = $field.into();
                     self
                 }

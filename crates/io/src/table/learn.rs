@@ -3,7 +3,7 @@
 use super::profile::Profile;
 use super::survey::Column;
 use super::{Encoding, Error, Feature, Guess, Kind, MAX_COLUMNS, MAX_LEVELS, Result, Survey, listed, quoted};
-use crate::Task;
+use mercer_models::Task;
 
 /// With fewer rows, being all different or counting up says little about a column.
 const ROWS_TO_JUDGE: usize = 20;

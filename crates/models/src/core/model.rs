@@ -198,9 +198,9 @@ impl dyn Model {
 /// that has no default.
 macro_rules! forward_model {
     ($field:ident: all) => {
-        $crate::model::forward_model!($field: shape, scores, score_row, check, answers);
+        $crate::core::model::forward_model!($field: shape, scores, score_row, check, answers);
     };
-    ($field:ident: $($method:ident),+) => { $($crate::model::forward_model!(@$method $field);)+ };
+    ($field:ident: $($method:ident),+) => { $($crate::core::model::forward_model!(@$method $field);)+ };
     (@shape $field:ident) => {
         fn shape(&self) -> mercer_kernels::Shape { self.$field.shape() }
     };

@@ -5,7 +5,7 @@ use mercer_kernels::Matrix;
 use mercer_solvers::dense::{Cholesky, add_squares};
 use serde::{Deserialize, Serialize};
 
-use crate::design::Design;
+use crate::toolkit::design::Design;
 use crate::{Context, Result};
 
 /// The lower triangle of Σ weight z zᵀ, where z is a row's features less an origin, then its

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use mercer_kernels::{OwnedData, Shape};
+use mercer_models::kernels::{OwnedData, Shape};
 use serde::{Deserialize, Serialize};
 
 use super::{DateOrder, Decimal, Encoder, Error, Header, Result, Roles, Survey, Table, Tally, counted};
@@ -125,7 +125,7 @@ impl Encoding {
         self.features.iter().flat_map(names).collect()
     }
 
-    /// The one-hot features, which [`Standardize`](crate::preprocess::Standardize) should leave alone.
+    /// The one-hot features, which [`Standardize`](mercer_models::preprocess::Standardize) should leave alone.
     pub fn indicators(&self) -> Vec<usize> {
         let kinds = self.features.iter().flat_map(|feature| std::iter::repeat_n(&feature.kind, feature.kind.width()));
         kinds.enumerate().filter(|entry| matches!(entry.1, Kind::Category { .. })).map(|entry| entry.0).collect()

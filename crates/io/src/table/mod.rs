@@ -2,7 +2,7 @@
 //!
 //! ```
 //! use mercer_models::kernels::{Matrix, OwnedData};
-//! use mercer_models::table::{Encoding, Header, Roles, Survey, Table};
+//! use mercer_io::table::{Encoding, Header, Roles, Survey, Table};
 //! use mercer_models::Task;
 //!
 //! let mut table = Table::new(3);
@@ -23,7 +23,7 @@
 //! A file is read twice, in [`Table`]s of any size. The first pass fills a [`Survey`], from which
 //! an [`Encoding`] is learned and later saved with the model. The second goes through an
 //! [`Encoder`], which is an encoding matched to one file's columns and its way of writing numbers
-//! and dates. Missing cells become NaN, for [`Impute`](crate::preprocess::Impute) to fill in.
+//! and dates. Missing cells become NaN, for [`Impute`](mercer_models::preprocess::Impute) to fill in.
 
 mod cell;
 mod date;

@@ -8,14 +8,14 @@ use mercer_solvers::dense::{Cholesky, add_product, add_scaled, product, shift_di
 use mercer_solvers::logistic::{self, Functions, Noise, Problem, Space};
 use mercer_solvers::{MatrixError, Precision, Report, Symmetric};
 
-use crate::centers::Landmarks;
-use crate::design::Design;
-use crate::error::{require_positive, require_psd};
-use crate::estimator::{parameters, register};
-use crate::kernel_matrix::KernelMatrix;
+use crate::core::error::{require_positive, require_psd};
+use crate::core::estimator::{parameters, register};
 use crate::selection::Grid;
-use crate::sums::{Balanced, Sums};
-use crate::training::Training;
+use crate::toolkit::centers::Landmarks;
+use crate::toolkit::design::Design;
+use crate::toolkit::kernel_matrix::KernelMatrix;
+use crate::toolkit::sums::{Balanced, Sums};
+use crate::toolkit::training::Training;
 use crate::{Centers, ClassWeights, Context, Dataset, Fit, Head, Machine, Result};
 
 /// The struct of a logistic regression: its own fields, then those that both have.

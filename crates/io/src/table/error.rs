@@ -29,7 +29,7 @@ pub enum Error {
 
     #[error(
         "the target {} has more than {} distinct values, too many to be classes; if it is a quantity, use a \
-         regression model such as svr", quoted(.0), crate::MAX_CLASSES
+         regression model such as svr", quoted(.0), mercer_models::MAX_CLASSES
     )]
     TooManyClasses(String),
 

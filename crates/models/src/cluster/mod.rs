@@ -10,12 +10,12 @@ use mercer_gram::Gram;
 use mercer_kernels::AnyKernel;
 use serde::{Deserialize, Serialize};
 
-use crate::centers::Landmarks;
-use crate::design::{Design, afford_weights};
-use crate::error::{require, require_psd};
-use crate::estimator::{parameters, register};
-use crate::model::forward_model;
-use crate::training::Training;
+use crate::core::error::{require, require_psd};
+use crate::core::estimator::{parameters, register};
+use crate::core::model::forward_model;
+use crate::toolkit::centers::Landmarks;
+use crate::toolkit::design::{Design, afford_weights};
+use crate::toolkit::training::Training;
 use crate::{Centers, Context, Dataset, Fit, MAX_CLASSES, Machine, Model, Result, Summary};
 use lloyd::Job;
 use means::{Exact, Factored};

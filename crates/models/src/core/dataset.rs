@@ -3,7 +3,7 @@
 use faer::MatRef;
 use mercer_kernels::{Data, Matrix, OwnedData};
 
-use crate::classes::Grouped;
+use crate::core::classes::Grouped;
 use crate::{ClassWeights, Classes, Error, MAX_CLASSES, Result};
 
 /// What a model is to learn.

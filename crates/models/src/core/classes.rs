@@ -6,7 +6,7 @@ use std::fmt::Display;
 use mercer_kernels::Matrix;
 use serde::{Deserialize, Serialize};
 
-use crate::error::require_non_negative;
+use crate::core::error::require_non_negative;
 use crate::{Error, Result};
 
 /// The most classes that a classifier takes.

@@ -16,7 +16,7 @@ use mercer_kernels::registry::Domain;
 use mercer_solvers::dense::{Cholesky, add_product, dot, eigenpairs, product};
 use mercer_solvers::{Progress, Report, Stop, Symmetric};
 
-use crate::kernel_matrix::KernelMatrix;
+use crate::toolkit::kernel_matrix::KernelMatrix;
 use crate::{Context, Dataset, Error, Result};
 
 /// The factor of K + noise / weight.

@@ -12,10 +12,10 @@ use mercer_solvers::dense::{Cholesky, add_product, eigenpairs, product};
 use rand::RngExt;
 use serde::{Deserialize, Serialize};
 
-use crate::error::{consistent, require_non_negative, require_psd};
-use crate::estimator::{parameters, register};
-use crate::model::forward_model;
-use crate::training::target_scale;
+use crate::core::error::{consistent, require_non_negative, require_psd};
+use crate::core::estimator::{parameters, register};
+use crate::core::model::forward_model;
+use crate::toolkit::training::target_scale;
 use crate::{Context, Dataset, Error, Fit, Head, Machine, Model, Result, Summary};
 use likelihood::{Evidence, factor};
 

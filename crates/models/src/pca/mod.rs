@@ -8,14 +8,14 @@ use mercer_solvers::eigen::{self, Eigenpairs};
 use mercer_solvers::{Centred, Resources, Symmetric};
 use serde::{Deserialize, Serialize};
 
-use crate::centers::Landmarks;
-use crate::design::Design;
-use crate::error::{consistent, require, require_positive};
-use crate::estimator::{parameters, register};
-use crate::kernel_matrix::KernelMatrix;
-use crate::model::forward_model;
-use crate::sums::Sums;
-use crate::training::Training;
+use crate::core::error::{consistent, require, require_positive};
+use crate::core::estimator::{parameters, register};
+use crate::core::model::forward_model;
+use crate::toolkit::centers::Landmarks;
+use crate::toolkit::design::Design;
+use crate::toolkit::kernel_matrix::KernelMatrix;
+use crate::toolkit::sums::Sums;
+use crate::toolkit::training::Training;
 use crate::{Centers, Context, Dataset, Error, Fit, Head, KernelRidge, Machine, Model, PrimalRidge, Result, Summary};
 
 parameters! {

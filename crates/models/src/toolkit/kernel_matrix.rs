@@ -6,7 +6,7 @@ use faer::{Mat, MatMut, MatRef};
 use mercer_gram::{Gram, Operator};
 use mercer_solvers::{MatrixError, Precision, Resources, Symmetric};
 
-use crate::design::Design;
+use crate::toolkit::design::Design;
 use crate::{Context, Result};
 
 /// K as a [`Symmetric`] matrix. Its tiles are stored, where that pays, in at most half of the budget.

@@ -9,9 +9,9 @@ use mercer_solvers::Report;
 use mercer_solvers::logistic::softmax;
 use serde::{Deserialize, Serialize};
 
-use crate::design::afford_weights;
-use crate::error::consistent;
-use crate::model::arg_max;
+use crate::core::error::consistent;
+use crate::core::model::arg_max;
+use crate::toolkit::design::afford_weights;
 use crate::{Context, Error, Model, Predictions, Result, Task};
 
 /// How a machine's scores are read.

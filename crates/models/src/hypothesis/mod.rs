@@ -17,8 +17,8 @@ use mercer_kernels::{AnyKernel, Data, Float, Matrix};
 use mercer_solvers::{Symmetric, low_rank};
 use rand::seq::SliceRandom;
 
-use crate::error::{require, require_psd};
-use crate::kernel_matrix::KernelMatrix;
+use crate::core::error::{require, require_psd};
+use crate::toolkit::kernel_matrix::KernelMatrix;
 use crate::{Context, Error, Result};
 
 /// The result of a permutation test.
