@@ -71,7 +71,7 @@ pub trait Real:
         grown / (grown + 2.0)
     }
 
-    /// `self` to a whole power below 64.
+    /// `self` to a whole power below 65,536.
     #[inline(always)]
     fn powi(self, exponent: u32) -> Self {
         // A loop of fixed length unrolls, which leaves the caller's loop free to vectorise.
@@ -84,8 +84,12 @@ pub trait Real:
             }
             power
         }
-        assert!(exponent < 64, "powi takes exponents below 64, not {exponent}");
-        if exponent < 4 { by_squaring::<_, 2>(self, exponent) } else { by_squaring::<_, 6>(self, exponent) }
+        assert!(exponent < 1 << 16, "powi takes exponents below 65,536, not {exponent}");
+        match exponent {
+            ..4 => by_squaring::<_, 2>(self, exponent),
+            4..64 => by_squaring::<_, 6>(self, exponent),
+            _ => by_squaring::<_, 16>(self, exponent),
+        }
     }
 }
 
@@ -366,6 +370,10 @@ mod tests {
     fn whole_powers() {
         for exponent in 0..64 {
             assert_eq!(Lane(-2.0f64).powi(exponent).0, (-2.0f64).powi(exponent as i32));
+        }
+        for exponent in [64, 65, 1000, 65_535] {
+            let expected = (-1.001f64).powf(f64::from(exponent));
+            assert!((Lane(-1.001f64).powi(exponent).0 / expected - 1.0).abs() < 1e-10, "{exponent}");
         }
     }
 }

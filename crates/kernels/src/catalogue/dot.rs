@@ -36,7 +36,7 @@ pub struct Polynomial {
 declare_kernel!(
     "polynomial",
     "(gamma x.z + coef0)^degree; indefinite if coef0 < 0",
-    Param::whole("degree", 0, 63, 3),
+    Param::whole("degree", 0, 65_535, 3),
     GAMMA,
     Param::new("coef0", Domain::Real, 1.0),
 );
