@@ -69,6 +69,8 @@ fn an_imported_model_predicts_what_svm_predict_does() {
         ("many", "-s 0 -t 2 -c 10 -b 1"),
         ("many", "-s 0 -t 0"),
         ("many", "-s 1 -t 1 -d 2 -r 1 -n 0.6 -b 1"),
+        ("many", "-w7 0"),
+        ("many", "-w9 0 -w4 0"),
         ("two", "-s 0 -t 3 -g 0.2 -r -0.5"),
         ("two", "-s 1 -t 2 -b 1"),
         ("two", "-s 2 -n 0.2"),
@@ -80,6 +82,21 @@ fn an_imported_model_predicts_what_svm_predict_does() {
         folder.run("import theirs -o m");
         assert_agree(&folder, data, flags.contains("-b") && data != "curve");
     }
+}
+
+#[test]
+fn a_degenerate_model_gives_the_one_answer_that_svm_predict_does() {
+    let folder = folder();
+    folder.write("one", "5 1:1\n5 2:1\n");
+    // Their `rho` is infinite, NaN or absent.
+    for training in ["-s 2 -n 1 two", "-w1 0 two", "-w-1 0 two", "-w1 0 -w-1 0 two", "one", "-b 1 one"] {
+        tool(&folder, "svm-train", &format!("-q {training} theirs"));
+        tool(&folder, "svm-predict", "two.test theirs out");
+        folder.run("import theirs -o m");
+        let ours = folder.column("predict m two.test", "prediction").join("\n").replace("outlier", "-1");
+        assert_eq!(ours + "\n", folder.read("out"), "{training}");
+    }
+    assert_eq!(folder.run("predict m one --proba").lines().last(), Some("5,1"));
 }
 
 #[test]

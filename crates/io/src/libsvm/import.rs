@@ -65,6 +65,10 @@ impl Keys {
         self.list(key, 1).map(|mut values| values.remove(0))
     }
 
+    fn labels(&self, count: usize) -> Result<Vec<String>> {
+        Ok(self.list("label", count)?.into_iter().map(|label| Number(label).to_string()).collect())
+    }
+
     /// `None` for a precomputed kernel.
     fn kernel(&self) -> Result<Option<AnyKernel>> {
         let name: String = self.one("kernel_type")?;
@@ -90,9 +94,9 @@ pub fn import(source: &Source, base: Option<u32>, compute: &Compute) -> Result<M
         let mut text = source.text()?;
         let (keys, lines) = Keys::read(&mut text)?;
         let (kind, classes): (String, usize) = (keys.one("svm_type")?, keys.one("nr_class")?);
-        if !(2..=MAX_CLASSES).contains(&classes) {
+        if !(1..=MAX_CLASSES).contains(&classes) {
             return Err(Error::Format(format!(
-                "`nr_class` is {classes}, but a model has from 2 to {MAX_CLASSES} classes"
+                "`nr_class` is {classes}, but a model has from 1 to {MAX_CLASSES} classes"
             )));
         }
         let mut rows = Rows::default();
@@ -113,6 +117,9 @@ pub fn import(source: &Source, base: Option<u32>, compute: &Compute) -> Result<M
         };
         let coefficients = Matrix::new(found, classes - 1, rows.heads)?;
         let head = match kind.as_str() {
+            "c_svc" | "nu_svc" if classes == 1 => {
+                return Ok(ModelFile { input, model: Box::new(one_label(&keys, basis)?) });
+            }
             "c_svc" | "nu_svc" => {
                 return Ok(ModelFile { input, model: Box::new(classifier(&keys, basis, coefficients)?) });
             }
@@ -121,8 +128,14 @@ pub fn import(source: &Source, base: Option<u32>, compute: &Compute) -> Result<M
             "one_class" => Head::Novelty { threshold: 0f64.next_up() },
             _ => return Err(Error::Format(format!("{} is not a type of LIBSVM model", quoted(&kind)))),
         };
-        let (expansion, offset) = (Expansion::new(basis, coefficients, 1.0)?, -keys.one::<f64>("rho")?);
-        let model: Box<dyn Model> = Box::new(Machine::new(expansion, vec![offset], head, Vec::new(), Report::EXACT)?);
+        let rho = match keys.one::<f64>("rho")? {
+            rho if rho.is_finite() || head != Head::Regression => finite_rho(rho),
+            rho => {
+                return Err(Error::Format(format!("`rho` is {rho}, so the model predicts no number; train it again")));
+            }
+        };
+        let expansion = Expansion::new(basis, coefficients, 1.0)?;
+        let model: Box<dyn Model> = Box::new(Machine::new(expansion, vec![-rho], head, Vec::new(), Report::EXACT)?);
         Ok(ModelFile { input, model })
     })
 }
@@ -142,11 +155,29 @@ fn classifier(keys: &Keys, basis: Basis, mut coefficients: Matrix) -> Result<Svc
     let pairs = count * (count - 1) / 2;
     coefficients.values_mut().iter_mut().for_each(|value| *value = -*value);
     let expansion = Expansion::grouped(basis, coefficients, keys.list("nr_sv", count)?, 1.0)?;
-    let labels = keys.list("label", count)?.into_iter().map(|label| Number(label).to_string()).collect();
     let mut sigmoids = None;
     if keys.0.contains_key("probA") {
         let fits = keys.list::<f64>("probA", pairs)?.into_iter().zip(keys.list("probB", pairs)?);
         sigmoids = Some(fits.map(|(a, offset)| Sigmoid { slope: -a, offset }).collect());
     }
-    Ok(SvcModel::new(labels, expansion, keys.list("rho", pairs)?, sigmoids, Ties::First)?)
+    let intercepts = keys.list("rho", pairs)?.into_iter().map(finite_rho).collect();
+    Ok(SvcModel::new(keys.labels(count)?, expansion, intercepts, sigmoids, Ties::First)?)
+}
+
+/// The classifier of training rows that all had one label. It has no pair and no coefficient.
+fn one_label(keys: &Keys, basis: Basis) -> Result<Machine> {
+    let labels = keys.labels(1)?;
+    let head = if keys.0.contains_key("probA") { Head::Logistic(labels) } else { Head::Classes(labels) };
+    let zeros = Matrix::zeros(basis.len(), 1);
+    Ok(Machine::new(Expansion::new(basis, zeros, 1.0)?, vec![0.0], head, Vec::new(), Report::EXACT)?)
+}
+
+/// A finite offset that decides as `rho` does.
+///
+/// With no free support vector, as under `-w1 0` or `-s 2 -n 1`, LIBSVM's is infinite or NaN. It
+/// asks whether a sum exceeds `rho`, which none does of NaN. The stand-in leaves room to add up
+/// the scores of all pairs.
+fn finite_rho(rho: f64) -> f64 {
+    const HUGE: f64 = 1e300;
+    if rho.is_nan() { HUGE } else { rho.clamp(-HUGE, HUGE) }
 }
