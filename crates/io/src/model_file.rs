@@ -1,5 +1,7 @@
 //! The model file: a magic number, a version, a length, a CBOR body and a checksum.
 
+mod cbor;
+
 use std::fs::File;
 use std::io::{Read, Write};
 use std::path::Path;
@@ -118,17 +120,10 @@ impl ModelFile {
         if found > expected || crc32fast::hash(contents).to_le_bytes() != checksum {
             return Err(Error::Altered);
         }
-        let file: Self = ciborium::from_reader(&contents[HEADER..]).map_err(|error| {
-            Error::Unloadable(match error {
-                ciborium::de::Error::Semantic(_, problem) if problem.starts_with("unknown variant") => {
-                    format!("{problem}; it needs a newer Mercer, or the crate that defines that type linked in")
-                }
-                ciborium::de::Error::Semantic(_, problem) => problem,
-                ciborium::de::Error::RecursionLimitExceeded => "it is nested too deeply".into(),
-                _ => "its body is not well formed".into(),
-            })
-        })?;
-        check(&*file.model, &file.input).map(|()| file)
+        let unloadable = |fault: cbor::Fault| Error::Unloadable(fault.to_string());
+        let file: Self = cbor::from_bytes(&contents[HEADER..]).map_err(unloadable)?;
+        check(&*file.model, &file.input).map_err(|error| unloadable(cbor::Fault::new(error)))?;
+        Ok(file)
     }
 
     /// Loads a model file, and checks it.
@@ -179,7 +174,7 @@ impl ModelFile {
         let widened = || {
             let mut tree = Tree::serialized(&self.model).ok()?;
             widen_sparse_rows(&mut tree, &(old as u64).into(), width as u64);
-            let model: Box<dyn Model> = tree.deserialized().ok()?;
+            let model: Box<dyn Model> = cbor::from_tree(tree).ok()?;
             let kernel = model
                 .basis()
                 .filter(|basis| matches!(basis.rows(), Some(Data::Sparse(_))))

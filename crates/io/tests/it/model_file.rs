@@ -3,6 +3,7 @@
 use std::fs;
 use std::io::Write;
 
+use ciborium::{Value, cbor};
 use mercer_io::{AtomicFile, Error, Input, ModelFile, save, to_bytes};
 use mercer_models::kernels::{Data, Matrix, Row, SparseMatrix, rbf};
 use mercer_models::svm::SvcModel;
@@ -77,6 +78,50 @@ fn a_body_that_lies_about_its_sizes_is_refused() {
     assert_fails(ModelFile::from_bytes(&sealed(&nested)), &["nested"]);
 }
 
+/// A file of a machine with this kernel and these rows, inside so many pipelines.
+fn machine_file(kernel: &Value, (rows, columns): (u64, u64), pipelines: usize) -> Vec<u8> {
+    let empty =
+        |rows: u64, columns: u64| cbor!({"rows" => rows, "columns" => columns, "values" => Value::Bytes(vec![])});
+    let basis = cbor!({"rows" => {"kernel" => kernel, "rows" => {"f64" => empty(rows, columns).unwrap()}}}).unwrap();
+    let expansion = cbor!({"basis" => basis, "coefficients" => empty(0, 1).unwrap(), "groups" => [0], "scale" => 1.0});
+    let mut model = cbor!({"machine" => {
+        "expansion" => expansion.unwrap(), "offsets" => [7.0], "head" => "regression", "support" => [],
+        "report" => mercer_models::solvers::Report::EXACT,
+    }});
+    for _ in 0..pipelines {
+        model =
+            cbor!({"pipeline" => {"preparation" => {"transforms" => [], "targets" => []}, "model" => model.unwrap()}});
+    }
+    let mut body = Vec::new();
+    ciborium::into_writer(&cbor!({"input" => "plain", "model" => model.unwrap()}).unwrap(), &mut body).unwrap();
+    sealed(&body)
+}
+
+#[test]
+fn an_error_is_one_short_line_at_any_depth() {
+    let named = |name: &str| cbor!({name => {}}).unwrap();
+    for pipelines in [0, 1, 10, 100] {
+        let sound = ModelFile::from_bytes(&machine_file(&named("linear"), (0, 2), pipelines)).unwrap();
+        assert_eq!(scores(&*sound.model, &ROWS), [7.0; 4]);
+        let error = ModelFile::from_bytes(&machine_file(&named("acme.absent"), (0, 2), pipelines)).unwrap_err();
+        let line = error.to_string();
+        assert!(line.starts_with("the model cannot be loaded: unknown kernel `acme.absent`"), "{line}");
+        assert!(!line.contains('\\') && line.len() < 300, "{line}");
+    }
+    let flood = ModelFile::from_bytes(&machine_file(&named(&"\x1b[2J\n".repeat(100_000)), (0, 2), 1)).unwrap_err();
+    assert!(flood.to_string().len() < 500 && !flood.to_string().contains(char::is_control));
+    let unknown = [&b"\xa1\x65model"[..], &b"\xa1\x68pipeline\xa1\x65model".repeat(10), b"\xa1\x64acme\xa0"].concat();
+    assert_fails(ModelFile::from_bytes(&sealed(&unknown)), &["loaded: `acme` is unknown", "linked in"]);
+}
+
+#[test]
+fn a_matrix_without_entries_cannot_claim_any_size() {
+    for shape in [(0, 1 << 40), (1 << 40, 0), (0, u64::MAX)] {
+        let file = machine_file(&cbor!({"rbf" => {"gamma" => 1.0}}).unwrap(), shape, 0);
+        assert_fails(ModelFile::from_bytes(&file), &["an empty", "limit"]);
+    }
+}
+
 #[test]
 fn no_body_causes_a_panic_in_loading_or_in_scoring() {
     let body = body();
@@ -126,4 +171,37 @@ fn saving_follows_a_link_and_keeps_permissions() {
     save(&model(), &Input::Plain, &link).unwrap();
     assert!(link.is_symlink() && ModelFile::load(&real).is_ok());
     assert_eq!(fs::metadata(&real).unwrap().permissions().mode() & 0o777, 0o640);
+}
+
+#[test]
+#[cfg(unix)]
+fn saving_writes_through_dangling_links_and_hard_links() {
+    use std::os::unix::fs::symlink;
+    let folder = tempfile::tempdir().unwrap();
+    let [real, near, far, hard, cycle] = ["real", "near", "far", "hard", "cycle"].map(|name| folder.path().join(name));
+    symlink("real", &near).and(symlink("near", &far)).and(symlink("cycle", &cycle)).unwrap();
+    save(&model(), &Input::Plain, &far).unwrap();
+    assert!(near.is_symlink() && far.is_symlink() && ModelFile::load(&real).is_ok());
+
+    fs::write(&real, [0; 100_000]).and(fs::hard_link(&real, &hard)).unwrap();
+    save(&model(), &Input::Plain, &hard).unwrap();
+    assert_eq!(fs::read(&real).unwrap(), sealed(&body()));
+
+    assert_fails(save(&model(), &Input::Plain, &cycle), &["loop"]);
+    assert_eq!(fs::read_dir(&folder).unwrap().count(), 5);
+}
+
+#[test]
+#[cfg(unix)]
+fn saving_keeps_the_owner() {
+    use std::os::unix::fs::{MetadataExt, chown};
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("m");
+    fs::write(&path, "old").unwrap();
+    // Only root can give a file away; anyone else checks a file of their own.
+    _ = chown(&path, Some(4321), Some(4322));
+    let owner = || fs::metadata(&path).map(|file| (file.uid(), file.gid())).unwrap();
+    let before = owner();
+    save(&model(), &Input::Plain, &path).unwrap();
+    assert!(owner() == before && ModelFile::load(&path).is_ok());
 }

@@ -17,6 +17,10 @@ pub struct Matrix<T = f64> {
     values: Vec<T>,
 }
 
+/// The longest side of a saved matrix without entries. No bytes vouch for that length, yet
+/// whoever uses the matrix allocates and loops by it.
+const MAX_EMPTY_SIDE: usize = 1 << 24;
+
 #[derive(Deserialize)]
 #[serde(bound = "T: Float")]
 struct Unchecked<T> {
@@ -29,7 +33,13 @@ struct Unchecked<T> {
 impl<T: Float> TryFrom<Unchecked<T>> for Matrix<T> {
     type Error = Error;
     fn try_from(saved: Unchecked<T>) -> Result<Self> {
-        Self::new(saved.rows, saved.columns, saved.values)
+        let Unchecked { rows, columns, values } = saved;
+        if values.is_empty() && rows.max(columns) > MAX_EMPTY_SIDE {
+            return Err(Error::Layout(format!(
+                "an empty {rows} x {columns} matrix is past the limit of {MAX_EMPTY_SIDE}"
+            )));
+        }
+        Self::new(rows, columns, values)
     }
 }
 

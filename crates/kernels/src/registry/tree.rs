@@ -3,6 +3,8 @@
 //! Working on the tree under its declarations is what lets one validator, one binder and one
 //! setter serve every kernel, including those in other crates.
 
+use std::collections::HashMap;
+
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
@@ -177,7 +179,7 @@ fn slots(root: &Value) -> Vec<Slot> {
         domain: Domain,
         name: String,
         pointer: String,
-        seen: &mut Vec<&'static str>,
+        seen: &mut HashMap<&'static str, usize>,
         slots: &mut Vec<Slot>,
     ) {
         match domain {
@@ -192,8 +194,7 @@ fn slots(root: &Value) -> Vec<Slot> {
                     return;
                 };
                 let tag = declaration.name;
-                seen.push(tag);
-                let owner = match seen.iter().filter(|&&other| other == tag).count() {
+                let owner = match *seen.entry(tag).and_modify(|count| *count += 1).or_insert(1) {
                     1 => tag.into(),
                     count => format!("{tag}#{count}"),
                 };
@@ -218,7 +219,7 @@ fn slots(root: &Value) -> Vec<Slot> {
         }
     }
     let mut slots = Vec::new();
-    walk(root, Domain::Part(Kind::Kernel), String::new(), String::new(), &mut Vec::new(), &mut slots);
+    walk(root, Domain::Part(Kind::Kernel), String::new(), String::new(), &mut HashMap::new(), &mut slots);
     slots
 }
 
