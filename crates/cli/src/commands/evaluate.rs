@@ -52,6 +52,7 @@ impl Evaluate {
         }
         let evaluation = rows.view().and_then(|dataset| Evaluation::of(model, &dataset, &context));
         let evaluation = evaluation.map_err(|error| origin.explain(error, rows.data.view()))?;
+        console::notes(evaluation.lacks_scores().then_some("auc is left out, since its scores would pass --memory"));
 
         let mut report = Report::default();
         report.fact("rows", evaluation.rows());

@@ -1,5 +1,7 @@
 //! Predictions beside the truth, and the metrics that follow.
 
+use std::sync::Arc;
+
 use mercer_kernels::{Data, Matrix, Sample};
 use mercer_solvers::Report;
 
@@ -7,67 +9,97 @@ use super::{Folds, Metric};
 use crate::core::model::arg_max;
 use crate::{Classes, Context, Dataset, Error, Estimator, Model, Result, Target};
 
+/// The most bytes of raw scores at one time. A classifier may have one for each pair of classes.
+const BATCH_BYTES: usize = 32 << 20;
+
 /// A model's answers on some rows, beside the right ones.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Evaluation {
-    /// The classes of the truth and of the model; none for regression.
-    names: Vec<String>,
+    /// The classes of the truth and of the model; none for regression. Folds share them.
+    names: Arc<[String]>,
     /// The number of classes or targets: the length of a row in the fields below.
     width: usize,
     weights: Vec<f64>,
     /// (true, predicted) for each row, or for each target of each row.
     classes: Vec<(usize, usize)>,
     values: Vec<(f64, f64)>,
-    /// Each row's score and probability for each class; empty where the model has none.
-    scores: Vec<f64>,
+    ranking: Ranking,
+    /// The probability that each row's true class got; empty where the model has none.
     probabilities: Vec<f64>,
     report: Report,
 }
 
+/// What the area under the ROC curve is computed from.
+#[derive(Debug, Clone, PartialEq)]
+enum Ranking {
+    /// Each row's score for each class.
+    Scores(Vec<f64>),
+    /// All rows score the same.
+    Tied,
+    /// There are no classes, or their scores would pass the memory budget.
+    Unknown,
+}
+
 impl Evaluation {
     /// Judges a model on labelled rows. A one-class model takes the labels `normal` and `outlier`.
+    ///
+    /// [`Metric::Auc`] needs a score for each row and class, and is left out if those would take
+    /// more than half of the memory budget.
     pub fn of(model: &dyn Model, dataset: &Dataset<'_>, context: &Context) -> Result<Self> {
-        Self::of_scores(model, &model.scores(dataset.data(), context)?, dataset, context)
+        Self::of_part(model, dataset, dataset.len(), context)
     }
 
-    /// Judges scores that `model` gave for the rows of `dataset`.
-    pub fn of_scores(model: &dyn Model, scores: &Matrix, dataset: &Dataset<'_>, context: &Context) -> Result<Self> {
-        if scores.nrows() != dataset.len() {
-            return Err(Error::Length { what: "rows of scores", found: scores.nrows(), rows: dataset.len() });
-        }
+    /// Judges rows that will be pooled with others, to `all_rows` in all.
+    fn of_part(model: &dyn Model, dataset: &Dataset<'_>, all_rows: usize, context: &Context) -> Result<Self> {
         match (dataset.target(), model.classes()) {
-            (Target::Values(_), []) => Self::of_values(scores, dataset, model.report()),
-            (Target::Classes(truth), own @ [_, ..]) => {
-                let (names, [true_places, places]) = all_classes(truth.names(), own);
-                if names.len() > 4 * crate::MAX_CLASSES {
-                    return Err(Error::TooManyClasses { classes: names.len(), rows: dataset.len() });
-                }
-                let widen = |by_class: Matrix, absent: f64| {
-                    let mut wide = vec![absent; by_class.nrows() * names.len()];
-                    for (wide, row) in wide.chunks_mut(names.len()).zip(by_class.iter_rows()) {
-                        places.iter().zip(row).for_each(|(&place, &value)| wide[place] = value);
-                    }
-                    wide
-                };
-                let probabilities =
-                    model.has_probabilities().then(|| model.probabilities_of(scores, context)).transpose()?;
-                Ok(Self {
-                    classes: truth
-                        .ids()
-                        .iter()
-                        .zip(scores.iter_rows())
-                        .map(|(&id, row)| (true_places[id], places[model.decide(row)]))
-                        .collect(),
-                    scores: widen(model.class_scores_of(scores), f64::MIN),
-                    probabilities: probabilities.map_or(Vec::new(), |probabilities| widen(probabilities, 0.0)),
-                    width: names.len(),
-                    names,
-                    ..Self::blank(dataset, model.report())
-                })
+            (Target::Values(_), []) => {
+                Self::of_values(&model.scores(dataset.data(), context)?, dataset, model.report())
             }
             (_, []) => Err(Error::WrongTarget("numbers")),
-            _ => Err(Error::WrongTarget("class labels")),
+            _ => Self::of_classes(model, dataset.data(), dataset, all_rows, context),
         }
+    }
+
+    /// Judges a model with classes on `queries`, which stand for the rows of `dataset`.
+    pub(super) fn of_classes(
+        model: &dyn Model,
+        queries: Data<'_>,
+        dataset: &Dataset<'_>,
+        all_rows: usize,
+        context: &Context,
+    ) -> Result<Self> {
+        let Target::Classes(truth) = dataset.target() else { return Err(Error::WrongTarget("class labels")) };
+        let (names, [true_places, places]) = all_classes(truth.names(), model.classes());
+        let width = names.len();
+        if width > 4 * crate::MAX_CLASSES {
+            return Err(Error::TooManyClasses { classes: width, rows: dataset.len() });
+        }
+        let mut evaluation = Self { names: names.into(), width, ..Self::blank(dataset, model.report()) };
+        if width <= 2 || 8 * all_rows * width <= context.compute.memory / 2 {
+            // A class that the model does not know ranks last.
+            evaluation.ranking = Ranking::Scores(vec![f64::MIN; dataset.len() * width]);
+        }
+        let mut by_class = vec![0.0; places.len()];
+        each_batch(model, queries, context, |first, scores| {
+            let probabilities =
+                model.has_probabilities().then(|| model.probabilities_of(scores, context)).transpose()?;
+            for (row, scores) in (first..).zip(scores.iter_rows()) {
+                let actual = true_places[truth.ids()[row]];
+                evaluation.classes.push((actual, places[model.decide(scores)]));
+                if let Ranking::Scores(all) = &mut evaluation.ranking {
+                    model.class_scores(scores, &mut by_class);
+                    for (&place, &score) in places.iter().zip(&by_class) {
+                        all[row * width + place] = score;
+                    }
+                }
+                if let Some(probabilities) = &probabilities {
+                    let own = places.iter().position(|&place| place == actual);
+                    evaluation.probabilities.push(own.map_or(0.0, |class| probabilities[(row - first, class)]));
+                }
+            }
+            Ok(())
+        })?;
+        Ok(evaluation)
     }
 
     /// Judges predicted numbers.
@@ -87,12 +119,12 @@ impl Evaluation {
     fn blank(dataset: &Dataset<'_>, report: Report) -> Self {
         let weights = dataset.all_weights();
         Self {
-            names: vec![],
+            names: Arc::default(),
             width: 0,
             weights,
             classes: vec![],
             values: vec![],
-            scores: vec![],
+            ranking: Ranking::Unknown,
             probabilities: vec![],
             report,
         }
@@ -100,33 +132,53 @@ impl Evaluation {
 
     /// The folds of one cross-validation as one evaluation; `None` if there are none.
     pub fn pooled(folds: &[Self]) -> Option<Self> {
-        folds.iter().cloned().reduce(|mut all, next| {
-            all.weights.extend(next.weights);
-            all.classes.extend(next.classes);
-            all.values.extend(next.values);
-            all.scores.extend(next.scores);
-            all.probabilities.extend(next.probabilities);
-            Self { report: Report::combined([all.report, next.report]), ..all }
-        })
+        let (first, rest) = folds.split_first()?;
+        let mut all = first.clone();
+        for next in rest {
+            all.weights.extend(&next.weights);
+            all.classes.extend(&next.classes);
+            all.values.extend(&next.values);
+            all.probabilities.extend(&next.probabilities);
+            all.report = Report::combined([all.report, next.report]);
+            match (&mut all.ranking, &next.ranking) {
+                (Ranking::Scores(scores), Ranking::Scores(more)) => scores.extend(more),
+                (Ranking::Tied, Ranking::Tied) => {}
+                _ => all.ranking = Ranking::Unknown,
+            }
+        }
+        Some(all)
     }
 
     /// The best constant prediction for these rows: the commonest class, or the mean.
     pub fn constant(&self) -> Self {
-        let mut constant = self.clone();
         let total: f64 = self.weights.iter().sum();
         let shares: Vec<f64> = self.class_totals().iter().map(|class| class.actual / total).collect();
         let commonest = arg_max(&shares);
-        constant.classes.iter_mut().for_each(|row| row.1 = commonest);
-        constant.scores.fill(0.0);
-        constant.probabilities.iter_mut().zip(shares.iter().cycle()).for_each(|(value, share)| *value = *share);
         let means = self.target_moments();
-        constant.values.iter_mut().zip(means.iter().cycle()).for_each(|(value, target)| value.1 = target.mean);
-        constant
+        Self {
+            names: self.names.clone(),
+            weights: self.weights.clone(),
+            classes: self.classes.iter().map(|row| (row.0, commonest)).collect(),
+            values: self
+                .values
+                .iter()
+                .zip(means.iter().cycle())
+                .map(|(value, target)| (value.0, target.mean))
+                .collect(),
+            ranking: Ranking::Tied,
+            probabilities: self.probabilities.iter().zip(&self.classes).map(|(_, row)| shares[row.0]).collect(),
+            ..*self
+        }
     }
 
     /// The number of rows.
     pub fn rows(&self) -> usize {
         self.weights.len()
+    }
+
+    /// Whether the scores behind [`Metric::Auc`] were too many for the memory budget.
+    pub fn lacks_scores(&self) -> bool {
+        !self.names.is_empty() && self.ranking == Ranking::Unknown
     }
 
     /// The classes, in the order of [`Evaluation::confusion`] and [`Evaluation::recalls`].
@@ -173,8 +225,8 @@ impl Evaluation {
             }
             Metric::Auc => mean(judged().filter_map(|(class, _)| self.auc(class))),
             Metric::LogLoss => (!self.probabilities.is_empty()).then(|| {
-                let rows = self.probabilities.chunks(width).zip(&self.classes).zip(&self.weights);
-                rows.map(|((row, class), weight)| -weight * row[class.0].max(f64::EPSILON).ln()).sum::<f64>() / total
+                let rows = self.probabilities.iter().zip(&self.weights);
+                rows.map(|(probability, weight)| -weight * probability.max(f64::EPSILON).ln()).sum::<f64>() / total
             }),
             Metric::Rmse => mean(targets().map(|target| error(target, |error| error * error).sqrt())),
             Metric::Mae => mean(targets().map(|target| error(target, f64::abs))),
@@ -203,8 +255,13 @@ impl Evaluation {
 
     /// The chance that a row of `class` outscores a row of another, with ties counting half.
     fn auc(&self, class: usize) -> Option<f64> {
-        let rows = self.scores.chunks(self.width).zip(&self.classes).zip(&self.weights);
-        let mut rows: Vec<_> = rows.map(|((scores, pair), &weight)| (scores[class], pair.0 == class, weight)).collect();
+        let score = |row: usize| match &self.ranking {
+            Ranking::Scores(scores) => Some(scores[row * self.width + class]),
+            Ranking::Tied => Some(0.0),
+            Ranking::Unknown => None,
+        };
+        let rows = (0..self.rows()).map(|row| Some((score(row)?, self.classes[row].0 == class, self.weights[row])));
+        let mut rows = rows.collect::<Option<Vec<_>>>()?;
         rows.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
         let (mut area, mut inside, mut outside) = (0.0, 0.0, 0.0);
         for tied in rows.chunk_by(|a, b| a.0 == b.0) {
@@ -217,9 +274,38 @@ impl Evaluation {
     }
 }
 
+/// Calls `visit` with the first row and the raw scores of each batch of queries, in order.
+fn each_batch(
+    model: &dyn Model,
+    queries: Data<'_>,
+    context: &Context,
+    mut visit: impl FnMut(usize, &Matrix) -> Result<()>,
+) -> Result<()> {
+    use mercer_kernels::Error::{Negative, NotFinite};
+    let classes = model.classes().len();
+    let step = (BATCH_BYTES.min(context.compute.memory / 4) / (4 * classes * (classes + 1))).max(1);
+    if queries.len() <= step {
+        return visit(0, &model.scores(queries, context)?);
+    }
+    for first in (0..queries.len()).step_by(step) {
+        let rows: Vec<usize> = (first..queries.len().min(first + step)).collect();
+        let scores = model.scores(queries.select(&rows).view(), context).map_err(|mut error| {
+            if let Error::Kernel(NotFinite { row, .. } | Negative { row, .. }) = &mut error {
+                *row += first;
+            }
+            error
+        })?;
+        visit(first, &scores)?;
+    }
+    Ok(())
+}
+
 /// The classes in either list, and the place among them of each list's own. If the truth lacks
 /// some, all are sorted anew, so that the second of two does not depend on which rows were given.
 fn all_classes(truth: &[String], own: &[String]) -> (Vec<String>, [Vec<usize>; 2]) {
+    if truth == own {
+        return (truth.to_vec(), [(0..own.len()).collect(), (0..own.len()).collect()]);
+    }
     if let Some(places) = own.iter().map(|name| Classes::find(truth, name)).collect() {
         return (truth.to_vec(), [(0..truth.len()).collect(), places]);
     }
@@ -250,10 +336,16 @@ pub fn cross_validate(
     context: &Context,
 ) -> Result<Vec<Evaluation>> {
     folds.check(dataset.len())?;
-    let evaluations = folds.splits().iter().enumerate().map(|(done, split)| {
+    let mut evaluations: Vec<Evaluation> = Vec::new();
+    for split in folds.splits() {
         let model = estimator.fit_model(&dataset.select(&split.train, &split.train).view()?, context)?;
-        context.observer().part_done("folds", done + 1, folds.splits().len());
-        Evaluation::of(&*model, &dataset.select(&split.test, &split.train).view()?, context)
-    });
-    evaluations.collect()
+        let held_out = dataset.select(&split.test, &split.train);
+        let mut evaluation = Evaluation::of_part(&*model, &held_out.view()?, dataset.len(), context)?;
+        if let Some(first) = evaluations.first().filter(|first| first.names == evaluation.names) {
+            evaluation.names = first.names.clone();
+        }
+        evaluations.push(evaluation);
+        context.observer().part_done("folds", evaluations.len(), folds.count());
+    }
+    Ok(evaluations)
 }

@@ -1,5 +1,8 @@
 //! Ways to split rows for validation.
 
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
 use rand::seq::SliceRandom;
 
 use crate::core::error::require;
@@ -17,7 +20,24 @@ pub struct Split {
 #[derive(Debug, Clone, PartialEq)]
 pub struct Folds {
     scheme: String,
-    splits: Vec<Split>,
+    plan: Plan,
+}
+
+/// What the splits are made from when they are asked for. Held whole, those of leave-one-out
+/// would take memory of the order of the rows squared.
+#[derive(Debug, Clone, PartialEq)]
+enum Plan {
+    Given(Vec<Split>),
+    /// The fold in which each row is held out.
+    Assigned {
+        count: usize,
+        fold_of: Vec<usize>,
+    },
+    /// The rows in order of time, and the end of each period among them.
+    Forward {
+        rows: Vec<usize>,
+        cuts: Vec<usize>,
+    },
 }
 
 fn require_enough(count: usize, available: usize, what: &str) -> Result<()> {
@@ -27,16 +47,7 @@ fn require_enough(count: usize, available: usize, what: &str) -> Result<()> {
 impl Folds {
     /// Splits that the caller made.
     pub fn explicit(splits: Vec<Split>) -> Self {
-        Self { scheme: format!("{} given splits", splits.len()), splits }
-    }
-
-    /// Each row is held out in its own fold.
-    fn assigned(scheme: String, count: usize, fold_of: &[usize]) -> Self {
-        let split = |fold| {
-            let (test, train) = (0..fold_of.len()).partition(|&row| fold_of[row] == fold);
-            Split { train, test }
-        };
-        Self { scheme, splits: (0..count).map(split).collect() }
+        Self { scheme: format!("{} given splits", splits.len()), plan: Plan::Given(splits) }
     }
 
     /// Deals shuffled rows out in turn, stratum after stratum.
@@ -47,7 +58,7 @@ impl Folds {
         order.sort_by_key(|&row| strata[row]);
         let mut fold_of = vec![0; strata.len()];
         order.into_iter().enumerate().for_each(|(turn, row)| fold_of[row] = turn % count);
-        Ok(Self::assigned(format!("{count} {scheme} folds, seed {seed}"), count, &fold_of))
+        Ok(Self { scheme: format!("{count} {scheme} folds, seed {seed}"), plan: Plan::Assigned { count, fold_of } })
     }
 
     /// `count` folds of shuffled rows.
@@ -75,14 +86,18 @@ impl Folds {
         let mut members: Vec<&[usize]> = rows.chunk_by(|&a, &b| groups[a] == groups[b]).collect();
         require_enough(count, members.len(), "groups")?;
         members.shuffle(&mut Context::default().seed(seed).rng(0));
-        members.sort_by_key(|rows| std::cmp::Reverse(rows.len()));
-        let (mut sizes, mut fold_of) = (vec![0; count], vec![0; groups.len()]);
+        members.sort_by_key(|rows| Reverse(rows.len()));
+        let mut by_size: BinaryHeap<_> = (0..count).map(|fold| Reverse((0, fold))).collect();
+        let mut fold_of = vec![0; groups.len()];
         for rows in members {
-            let lightest = (0..count).min_by_key(|&fold| sizes[fold]).unwrap_or(0);
-            sizes[lightest] += rows.len();
-            rows.iter().for_each(|&row| fold_of[row] = lightest);
+            let Reverse((size, smallest)) = by_size.pop().unwrap_or_default();
+            by_size.push(Reverse((size + rows.len(), smallest)));
+            rows.iter().for_each(|&row| fold_of[row] = smallest);
         }
-        Ok(Self::assigned(format!("{count} folds of whole groups, seed {seed}"), count, &fold_of))
+        Ok(Self {
+            scheme: format!("{count} folds of whole groups, seed {seed}"),
+            plan: Plan::Assigned { count, fold_of },
+        })
     }
 
     /// Cuts time into `count + 1` periods, and judges each but the first by a model of all that
@@ -103,9 +118,7 @@ impl Folds {
             cuts.push(changes[least - 1]);
         }
         cuts.push(rows.len());
-        let splits =
-            cuts.windows(2).map(|cut| Split { train: rows[..cut[0]].to_vec(), test: rows[cut[0]..cut[1]].to_vec() });
-        Ok(Self { scheme: format!("{count} forward splits in time"), splits: splits.collect() })
+        Ok(Self { scheme: format!("{count} forward splits in time"), plan: Plan::Forward { rows, cuts } })
     }
 
     /// The scheme, in words.
@@ -113,15 +126,48 @@ impl Folds {
         &self.scheme
     }
 
-    /// The splits.
-    pub fn splits(&self) -> &[Split] {
-        &self.splits
+    /// The number of splits.
+    pub fn count(&self) -> usize {
+        match &self.plan {
+            Plan::Given(splits) => splits.len(),
+            Plan::Assigned { count, .. } => *count,
+            Plan::Forward { cuts, .. } => cuts.len() - 1,
+        }
+    }
+
+    /// One split.
+    ///
+    /// # Panics
+    /// If there are not so many.
+    pub fn split(&self, fold: usize) -> Split {
+        assert!(fold < self.count(), "there is no fold {fold} among {}", self.count());
+        match &self.plan {
+            Plan::Given(splits) => splits[fold].clone(),
+            Plan::Assigned { fold_of, .. } => {
+                let (test, train) = (0..fold_of.len()).partition(|&row| fold_of[row] == fold);
+                Split { train, test }
+            }
+            Plan::Forward { rows, cuts } => {
+                Split { train: rows[..cuts[fold]].to_vec(), test: rows[cuts[fold]..cuts[fold + 1]].to_vec() }
+            }
+        }
+    }
+
+    /// The splits, made one at a time.
+    pub fn splits(&self) -> impl ExactSizeIterator<Item = Split> {
+        (0..self.count()).map(|fold| self.split(fold))
     }
 
     /// An error unless there are splits, each with rows on both sides, all below `rows`.
     pub(crate) fn check(&self, rows: usize) -> Result<()> {
-        let is_sound = |side: &[usize]| !side.is_empty() && side.iter().all(|&row| row < rows);
-        if self.splits.is_empty() || !self.splits.iter().all(|split| is_sound(&split.train) && is_sound(&split.test)) {
+        let is_side = |side: &[usize]| !side.is_empty() && side.iter().all(|&row| row < rows);
+        let is_sound = match &self.plan {
+            Plan::Given(splits) => {
+                !splits.is_empty() && splits.iter().all(|split| is_side(&split.train) && is_side(&split.test))
+            }
+            Plan::Assigned { fold_of: own, .. } | Plan::Forward { rows: own, .. } => own.len() <= rows,
+        };
+        if !is_sound {
             return Err(Error::Unsupported(format!("each split needs training and test rows, numbered below {rows}")));
         }
         Ok(())

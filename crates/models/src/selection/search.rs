@@ -140,12 +140,15 @@ fn last(estimator: &dyn Estimator) -> &dyn Estimator {
 impl Family<'_> {
     /// For each fold, each member's trial.
     fn run(&self, dataset: &Dataset<'_>, folds: &Folds, context: &Context) -> Result<Vec<Vec<Result<Trial>>>> {
-        let (first, splits) = (self.members[0], folds.splits());
+        let first = self.members[0];
         let is_fixed = |kernel: &AnyKernel| {
             kernel.bound_form().is_ok() && first.downcast::<Pipeline>().is_none_or(|pipeline| !pipeline.has_steps())
         };
-        let whole =
-            if first.kernel().is_some_and(is_fixed) { self.costly_gram(dataset, splits.len(), context)? } else { None };
+        let whole = if first.kernel().is_some_and(is_fixed) {
+            self.costly_gram(dataset, folds.count(), context)?
+        } else {
+            None
+        };
         let whole = whole.map(|gram| gram.matrix::<f64>()).transpose()?;
         let dataset =
             whole.as_ref().map_or(Ok(*dataset), |whole| dataset.with_data(Data::Precomputed(whole.view())))?;
@@ -153,12 +156,13 @@ impl Family<'_> {
         let (rows, left) =
             (dataset.len() as f64, context.compute.memory - whole.as_ref().map_or(0, |whole| 8 * whole.values().len()));
         let context = &context.clone().memory(left);
-        let in_fold =
-            |fold: usize, allowance: usize| self.in_fold(&dataset, &splits[fold], &context.clone().memory(allowance));
-        if 64.0 * rows * rows * splits.len().min(4) as f64 > left as f64 {
-            return (0..splits.len()).map(|fold| in_fold(fold, left)).collect();
+        let in_fold = |fold: usize, allowance: usize| {
+            self.in_fold(&dataset, &folds.split(fold), &context.clone().memory(allowance))
+        };
+        if 64.0 * rows * rows * folds.count().min(4) as f64 > left as f64 {
+            return (0..folds.count()).map(|fold| in_fold(fold, left)).collect();
         }
-        context.share_out("folds", (splits.len(), 1e3 * rows * rows, left), in_fold)
+        context.share_out("folds", (folds.count(), 1e3 * rows * rows, left), in_fold)
     }
 
     /// The Gram matrix of `dataset`, if the members gain from sharing it `uses` times each.
@@ -217,9 +221,15 @@ impl Family<'_> {
                 Some(earlier) => estimator.refit_model(train, &**earlier, context)?,
                 None => estimator.fit_model(train, context)?,
             };
-            let (fitted, mut scores) = (start.elapsed(), model.scores(queries, context)?);
-            preparation.unscale(scores.values_mut());
-            let score = Evaluation::of_scores(&*model, &scores, test, context)?.metric(self.metric);
+            let fitted = start.elapsed();
+            let evaluation = if model.classes().is_empty() {
+                let mut scores = model.scores(queries, context)?;
+                preparation.unscale(scores.values_mut());
+                Evaluation::of_values(&scores, test, model.report())?
+            } else {
+                Evaluation::of_classes(&*model, queries, test, test.len(), context)?
+            };
+            let score = evaluation.metric(self.metric);
             let stopped_short = earlier.insert(model).report().stop != mercer_solvers::Stop::Converged;
             Ok(Trial { score, times: (fitted, start.elapsed() - fitted), stopped_short })
         };

@@ -1,15 +1,15 @@
 //! Folds and searches.
 
 use mercer_models::kernels::Matrix;
-use mercer_models::selection::{Folds, Grid, Metric, cross_validate, search};
+use mercer_models::selection::{Evaluation, Folds, Grid, Metric, cross_validate, search};
 use mercer_models::*;
 
 use crate::{assert_near, kernel, normal, ranked, wavy};
 
 fn held_out_once(folds: &Folds, rows: usize) -> bool {
-    let mut all: Vec<usize> = folds.splits().iter().flat_map(|split| split.test.clone()).collect();
+    let mut all: Vec<usize> = folds.splits().flat_map(|split| split.test.clone()).collect();
     all.sort_unstable();
-    all == Vec::from_iter(0..rows) && folds.splits().iter().all(|split| split.train.len() + split.test.len() == rows)
+    all == Vec::from_iter(0..rows) && folds.splits().all(|split| split.train.len() + split.test.len() == rows)
 }
 
 #[test]
@@ -18,11 +18,11 @@ fn each_scheme_keeps_its_promise() {
     let stratified = Folds::stratified(&classes, 5, 0).unwrap();
     assert!(
         held_out_once(&stratified, 100)
-            && stratified.splits().iter().all(|split| split.test.iter().filter(|&&row| row >= 90).count() == 2)
+            && stratified.splits().all(|split| split.test.iter().filter(|&&row| row >= 90).count() == 2)
     );
     assert!(
         stratified == Folds::stratified(&classes, 5, 0).unwrap()
-            && stratified.splits() != Folds::stratified(&classes, 5, 1).unwrap().splits()
+            && stratified.splits().ne(Folds::stratified(&classes, 5, 1).unwrap().splits())
     );
 
     let groups: Vec<usize> = (0..100).map(|row| row * row % 13).collect();
@@ -31,7 +31,6 @@ fn each_scheme_keeps_its_promise() {
         held_out_once(&grouped, 100)
             && grouped
                 .splits()
-                .iter()
                 .all(|split| split.test.iter().all(|&a| split.train.iter().all(|&b| groups[a] != groups[b])))
     );
 
@@ -39,7 +38,7 @@ fn each_scheme_keeps_its_promise() {
     let forward = Folds::forward(&times, 4).unwrap();
     assert_eq!(forward.splits().len(), 4);
     assert!(
-        forward.splits().iter().all(|split| !split.test.is_empty()
+        forward.splits().all(|split| !split.test.is_empty()
             && split.test.iter().all(|&a| split.train.iter().all(|&b| times[b] < times[a])))
     );
     assert!(
@@ -149,4 +148,37 @@ fn parameters_are_set_by_name_with_clear_refusals() {
         let message = ridge.with(name, value).unwrap_err().to_string();
         assert!(message.contains(words), "{message}");
     }
+}
+
+/// Held whole, these splits would take 8 TB.
+#[test]
+fn leave_one_out_is_made_a_split_at_a_time() {
+    let rows = 1_000_000;
+    let times: Vec<f64> = (0..rows).map(|row| row as f64).collect();
+    let groups: Vec<usize> = (0..rows).collect();
+    for folds in [Folds::shuffled(rows, rows, 0), Folds::grouped(&groups, rows, 0), Folds::forward(&times, rows - 1)] {
+        let folds = folds.unwrap();
+        let last = folds.split(folds.count() - 1);
+        assert!(last.train.len() == rows - 1 && last.test.len() == 1 && !last.train.contains(&last.test[0]));
+    }
+}
+
+#[test]
+fn many_classes_are_judged_in_batches_within_the_budget() {
+    let (mut rows, classes) = (normal(600, 2, 0), 60);
+    let labels = ranked(&wavy(&rows, 0), classes);
+    let dataset = Dataset::new(&rows, &labels).unwrap();
+    let model = Svc::default().probability(true).fit_model(&dataset, &Context::default()).unwrap();
+    let whole = Evaluation::of(&*model, &dataset, &Context::default()).unwrap();
+    // All pairs' scores take 8.5 MB, and each class's 288 kB.
+    for (memory, has_auc) in [(1_000_000, true), (200_000, false)] {
+        let batched = Evaluation::of(&*model, &dataset, &Context::default().memory(memory)).unwrap();
+        assert_eq!((batched.confusion(), batched.lacks_scores()), (whole.confusion(), !has_auc));
+        let metrics = |evaluation: &Evaluation| [Metric::LogLoss, Metric::Auc].map(|metric| evaluation.metric(metric));
+        let found: Vec<f64> = metrics(&batched).into_iter().flatten().collect();
+        assert_near(&found, &metrics(&whole).map(Option::unwrap)[..1 + usize::from(has_auc)], 1e-6);
+    }
+    rows[(555, 1)] = f64::NAN;
+    let error = Evaluation::of(&*model, &Dataset::new(&rows, &labels).unwrap(), &Context::default().memory(200_000));
+    assert!(error.unwrap_err().to_string().contains("row 555"));
 }
