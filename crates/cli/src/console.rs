@@ -1,4 +1,4 @@
-//! Standard error: notes, warnings, progress, and Ctrl-C.
+//! Standard error: notes, warnings and progress.
 
 use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
@@ -92,14 +92,4 @@ impl Observer for ProgressDisplay {
             }
         });
     }
-}
-
-/// Makes Ctrl-C end the process at once, whatever it is doing, without leaving half a file.
-pub fn handle_interrupts() {
-    // If a handler is there already, it is the embedding program's to keep.
-    _ = ctrlc::set_handler(|| {
-        let _no_more_files = crate::output::remove_unfinished();
-        clear_progress();
-        std::process::exit(130);
-    });
 }

@@ -20,6 +20,7 @@ pub mod figure;
 mod options;
 mod output;
 mod report;
+mod signals;
 pub mod views;
 
 use std::ffi::OsString;
@@ -45,9 +46,9 @@ struct Cli {
     global: options::GlobalOptions,
 }
 
-/// Runs the program on the process's arguments, and makes Ctrl-C end it cleanly.
+/// Runs the program on the process's arguments, and makes a signal such as Ctrl-C end it cleanly.
 pub fn run() -> ExitCode {
-    console::handle_interrupts();
+    signals::watch();
     run_with(std::env::args_os())
 }
 

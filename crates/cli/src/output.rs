@@ -13,7 +13,7 @@ use crate::console;
 use crate::error::{Result, refuse};
 use crate::figure::{Figure, Format};
 
-/// The temporary files that an interrupt must remove.
+/// The temporary files that a signal must remove.
 static UNFINISHED: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
 
 fn unfinished() -> MutexGuard<'static, Vec<PathBuf>> {
@@ -25,6 +25,24 @@ pub fn remove_unfinished() -> impl Sized {
     let mut paths = unfinished();
     paths.drain(..).for_each(|path| _ = std::fs::remove_file(path));
     paths
+}
+
+/// Whether a path is a pipe, a terminal or the like.
+fn is_device(path: &Path) -> bool {
+    path.metadata().is_ok_and(|file| !file.is_file() && !file.is_dir())
+}
+
+/// Whether a path is another name for standard output, such as a link to `/dev/stdout`.
+#[cfg(unix)]
+fn is_standard_output(path: &Path) -> bool {
+    use std::os::unix::fs::MetadataExt;
+    let both = path.metadata().ok().zip(Handle::stdout().ok());
+    both.is_some_and(|(file, stdout)| (file.dev(), file.ino()) == (stdout.dev(), stdout.ino()))
+}
+
+#[cfg(not(unix))]
+fn is_standard_output(_: &Path) -> bool {
+    false
 }
 
 /// A place for a result. Make it before the work, so that a bad path costs no time.
@@ -53,8 +71,11 @@ impl Destination {
         {
             return refuse(format!("{} is also an input, which would be lost; choose another output", path.display()));
         }
+        if is_standard_output(path) {
+            return Ok(Self::STANDARD);
+        }
         let destination = Self { path: Some(path.into()) };
-        if path.is_file() || path.is_dir() || !path.exists() {
+        if !is_device(path) {
             destination.open()?;
         }
         Ok(destination)
@@ -62,6 +83,10 @@ impl Destination {
 
     fn open(&self) -> Result<Output> {
         let Some(path) = &self.path else { return Ok(Output::Standard(BufWriter::new(io::stdout()))) };
+        // Opening a pipe waits for its reader, which must not hold up a signal.
+        if is_device(path) {
+            return Ok(Output::File(AtomicFile::create(path)?));
+        }
         let mut paths = unfinished();
         let file = AtomicFile::create(path)?;
         paths.extend(file.temporary_path().map(Path::to_path_buf));
@@ -84,7 +109,11 @@ impl Destination {
         write(&mut output)?;
         match output {
             Output::Standard(mut stream) => Ok(stream.flush()?),
-            Output::File(file) => Ok(file.commit()?),
+            Output::File(file) => {
+                // A signal waits until the file is in place.
+                let _no_clean_up = file.temporary_path().map(|_| unfinished());
+                Ok(file.commit()?)
+            }
         }
     }
 

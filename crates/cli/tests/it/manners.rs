@@ -21,10 +21,21 @@ fn an_output_that_is_an_input_is_refused_under_any_name() {
 #[cfg(unix)]
 fn a_name_for_an_open_stream_adds_to_the_file_behind_it() {
     let folder = Folder::new();
-    folder.write("x.csv", "2\n").write("log", "earlier\n");
-    let log = std::fs::File::options().append(true).open(folder.0.path().join("log")).unwrap();
-    folder.mercer("gram x.csv --kernel linear -o /dev/fd/1").stdout(log).status().unwrap();
-    assert_eq!(folder.read("log"), "earlier\n4\n");
+    let path = |name: &str| folder.0.path().join(name);
+    folder.write("x.csv", "2\n");
+    std::os::unix::fs::symlink("/dev/stdout", path("to-stdout")).unwrap();
+    std::os::unix::fs::symlink("/dev/stderr", path("to-stderr")).unwrap();
+    for name in ["/dev/fd/1", "to-stdout", "to-stderr"] {
+        folder.write("log", "earlier\n");
+        let log = std::fs::File::options().append(true).open(path("log")).unwrap();
+        let mut command = folder.mercer(&format!("gram x.csv --kernel linear -o {name}"));
+        if name == "to-stderr" { command.stderr(log) } else { command.stdout(log) }.status().unwrap();
+        let text = folder.read("log");
+        assert!(text.starts_with("earlier\n") && text.ends_with("\n4\n"), "{name}: {text}");
+    }
+    // No report may follow a model into standard output.
+    let output = folder.write("a.csv", TWO_POINTS).mercer("train a.csv -t y -o to-stdout").output().unwrap();
+    mercer_io::ModelFile::from_bytes(&output.stdout).unwrap();
 }
 
 #[test]
@@ -52,23 +63,52 @@ fn a_closed_pipe_is_quiet() {
     assert!(output.status.success() && output.stderr.is_empty(), "{output:?}");
 }
 
-#[test]
-#[cfg(unix)]
-fn an_interrupt_leaves_the_old_file_and_nothing_else() {
-    let folder = Folder::new();
-    folder.write("x.csv", many_rows(5000)).write("out", "old");
-    let entries = || std::fs::read_dir(&folder.0).unwrap().map(Result::unwrap);
+/// Starts a long write to `out` under `env`, which sets how signals are handled, and sends it
+/// `signal` midway.
+#[cfg(target_os = "linux")]
+fn signalled(folder: &Folder, handling: &str, signal: i32) -> std::process::ExitStatus {
+    folder.write("x.csv", many_rows(3000)).write("out", "old");
     let is_begun = |entry: std::fs::DirEntry| {
         entry.file_name().to_string_lossy().starts_with('.') && entry.metadata().is_ok_and(|file| file.len() > 0)
     };
-    let mut child = folder.mercer("gram x.csv -o out").spawn().unwrap();
-    while !entries().any(is_begun) {
-        assert!(child.try_wait().unwrap().is_none(), "it ended before it could be interrupted");
+    let mut command = folder.program("env", handling);
+    let mut child = command.arg(env!("CARGO_BIN_EXE_mercer")).args(["gram", "x.csv", "-o", "out"]).spawn().unwrap();
+    while !std::fs::read_dir(&folder.0).unwrap().map(Result::unwrap).any(is_begun) {
+        assert!(child.try_wait().unwrap().is_none(), "it ended before it could be signalled");
         std::thread::sleep(std::time::Duration::from_millis(2));
     }
-    folder.program("sh", "-c").arg(format!("kill -INT {}", child.id())).status().unwrap();
-    assert_eq!(child.wait().unwrap().code(), Some(130));
-    assert_eq!((folder.read("out").as_str(), entries().count()), ("old", 3));
+    folder.program("sh", "-c").arg(format!("kill -{signal} {}", child.id())).status().unwrap();
+    child.wait().unwrap()
+}
+
+/// A shell ends its loop only if the child died of the signal, not if it exited with 130.
+#[test]
+#[cfg(target_os = "linux")]
+fn it_dies_of_a_signal_and_leaves_the_old_file_and_nothing_else() {
+    use std::os::unix::process::ExitStatusExt;
+    for signal in [libc::SIGINT, libc::SIGTERM, libc::SIGHUP] {
+        let folder = Folder::new();
+        assert_eq!(signalled(&folder, "--default-signal", signal).signal(), Some(signal));
+        assert_eq!((folder.read("out").as_str(), std::fs::read_dir(&folder.0).unwrap().count()), ("old", 3));
+    }
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_signal_that_the_parent_ignores_stays_ignored() {
+    let folder = Folder::new();
+    assert!(signalled(&folder, "--ignore-signal=INT", libc::SIGINT).success());
+    assert_eq!(folder.read("out").lines().count(), 3000);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_signal_ends_the_wait_for_the_reader_of_a_pipe() {
+    let folder = Folder::new();
+    folder.write("x.csv", "2\n").program("mkfifo", "pipe").status().unwrap();
+    let mut command = folder.program("timeout", "--kill-after 10 0.5");
+    let status = command.arg(env!("CARGO_BIN_EXE_mercer")).args(["gram", "x.csv", "-o", "pipe"]).status().unwrap();
+    assert_eq!(status.code(), Some(124), "the code of a program that SIGTERM ended");
 }
 
 #[test]
