@@ -71,6 +71,8 @@ fn an_imported_model_predicts_what_svm_predict_does() {
         ("many", "-s 1 -t 1 -d 2 -r 1 -n 0.6 -b 1"),
         ("many", "-w7 0"),
         ("many", "-w9 0 -w4 0"),
+        ("two", "-t 1 -d 64 -g 0.01 -r 1"),
+        ("two", "-t 1 -d 301 -g 0.002 -r 1"),
         ("two", "-s 0 -t 3 -g 0.2 -r -0.5"),
         ("two", "-s 1 -t 2 -b 1"),
         ("two", "-s 2 -n 0.2"),
