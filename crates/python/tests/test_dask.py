@@ -12,6 +12,7 @@ import pandas as pd
 import pytest
 from distributed import Client, LocalCluster, get_task_stream
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.metrics import r2_score
 
 SETTINGS = {"n_components": 25, "alpha": 0.1, "gamma": "scale", "random_state": 4}
 
@@ -52,6 +53,31 @@ def test_a_filtered_frame(X, y):
     frame, spread, names = frame[frame.a > -1], spread[spread.a > -1], ["a", "b", "c", "d"]
     model = assert_same_model(frame[names], frame.y, spread[names], spread.y)
     assert list(model.feature_names_in_) == names
+
+
+@pytest.mark.parametrize("weights", [None, 2.5])
+def test_columns_of_a_wide_parquet_table(weights, X, y, rng, tmp_path):
+    # Dask joins more partitions the fewer columns are read, so the features and the target are cut differently.
+    frame, names = (
+        pd.DataFrame(np.c_[X, rng.normal(size=(len(X), 40))]).add_prefix("x").assign(y=y),
+        ["x0", "x1", "x2", "x3"],
+    )
+    dd.from_pandas(frame, npartitions=12).to_parquet(tmp_path)
+    table = dd.read_parquet(tmp_path)
+    for target in (table.y, table.y.values, y):
+        assert_same_model(X, y, table[names].values, target, weights)
+    assert_same_model(frame[names], y, table[names], table.y.values, weights)
+
+
+def test_a_score_by_blocks(X, y, rng):
+    frame = pd.DataFrame(X, columns=list("abcd"))
+    targets = pd.DataFrame({"far": y + 1e8, "square": y**2})
+    for target, weights in [(targets.far, None), (targets, np.r_[np.zeros(50), rng.uniform(1, 3, 70)])]:
+        model = mercer.dask.NystroemRidge(**SETTINGS).fit(frame, target)
+        spread = dd.from_pandas(frame, npartitions=5), dd.from_pandas(target, npartitions=3)
+        assert model.score(*spread, weights) == pytest.approx(
+            r2_score(target, model.predict(frame), sample_weight=weights)
+        )
 
 
 def test_a_worker_is_killed_midway(X, y, tmp_path, client):

@@ -1,10 +1,12 @@
 """Fitting, predicting and searching on Dask. It needs the extra `mercer[dask]`."""
 
 import copy
+import itertools
 from typing import Any, Self
 
 import numpy as np
 from joblib import parallel_config
+from sklearn.utils.validation import check_is_fitted
 
 try:
     import dask
@@ -14,7 +16,8 @@ except ImportError as error:
 
 from . import _inputs, _native, _nystroem_ridge, _search
 from ._base import column_names
-from ._inputs import Indices
+from ._checks import refusal
+from ._inputs import Floats, Indices
 from ._nystroem_ridge import rows_in_use
 
 __all__ = ["KernelSearchCV", "NystroemRidge", "predict"]
@@ -36,17 +39,45 @@ def _lengths(X: Any) -> tuple[int, ...]:
     return dask.compute(*map(dask.delayed(_inputs.count), _blocks(X)))
 
 
+def _joined(pieces: list[Any], spans: list[tuple[int, int]]) -> Any:
+    return np.concatenate([np.asarray(piece)[start:stop] for piece, (start, stop) in zip(pieces, spans, strict=True)])
+
+
 def _aligned(values: Any, name: str, lengths: tuple[int, ...]) -> list[Any]:
-    """Targets or weights in blocks of these lengths."""
+    """Targets or weights in blocks of these lengths.
+
+    They are cut from the very blocks that were measured: Dask's optimiser may partition a frame anew for each use.
+    """
     if not dask.is_dask_collection(values):
-        values = da.from_array(np.asarray(values))
-    own = _lengths(values)
+        values = np.asarray(values)
+        if values.ndim == 0:
+            raise refusal(name, "an array with an entry for each row", values.item())
+        values = da.from_array(values, chunks=(lengths if len(values) == sum(lengths) else -1, *values.shape[1:]))
+    blocks, own = _blocks(values), _lengths(values)
     if sum(own) != sum(lengths):
         raise ValueError(f"there are {sum(lengths)} rows, but `{name}` has {sum(own)}; give one for each row")
     if own == lengths:
-        return _blocks(values)
-    array = values.copy().compute_chunk_sizes() if isinstance(values, da.Array) else values.to_dask_array(lengths=own)
-    return _blocks(array.rechunk({0: lengths}))
+        return blocks
+    starts, cuts, aligned = np.cumsum([0, *own[:-1]]), np.cumsum([0, *lengths]), []
+    for start, stop in itertools.pairwise(cuts):
+        first = np.searchsorted(starts, start, side="right") - 1
+        places = range(first, max(np.searchsorted(starts, stop), first + 1))
+        spans = [(int(max(start - starts[place], 0)), int(stop - starts[place])) for place in places]
+        aligned.append(dask.delayed(_joined)([blocks[place] for place in places], spans))
+    return aligned
+
+
+def _weights(sample_weight: Any, lengths: tuple[int, ...]) -> list[Any]:
+    """The weights of each block, which may be `None` or one number for all of its rows."""
+    if dask.is_dask_collection(sample_weight) and getattr(sample_weight, "ndim", 0) == 0:
+        sample_weight = sample_weight.compute()
+    if dask.is_dask_collection(sample_weight) or np.ndim(sample_weight) > 0:
+        return _aligned(sample_weight, "sample_weight", lengths)
+    return [sample_weight] * len(lengths)
+
+
+def _count_usable(length: int, weights: Any) -> int:
+    return len(rows_in_use(_inputs.weights(weights, length), length))
 
 
 def _usable(block: Any, weights: Any) -> Indices:
@@ -80,9 +111,9 @@ class NystroemRidge(_nystroem_ridge.NystroemRidge):
             return super().fit(X, y, sample_weight)
         blocks, lengths = _blocks(X), _lengths(X)
         targets = _aligned(y, "y", lengths)
-        weights = [None] * len(blocks) if sample_weight is None else _aligned(sample_weight, "sample_weight", lengths)
+        weights = _weights(sample_weight, lengths)
         if sample_weight is not None:
-            lengths = dask.compute(*map(dask.delayed(np.count_nonzero), weights))
+            lengths = dask.compute(*map(dask.delayed(_count_usable), lengths, weights))
         starts = np.cumsum([0, *lengths])
         drawn = self._draw(int(starts[-1]))
         by_block = np.split(drawn, np.searchsorted(drawn, starts[1:-1]))
@@ -110,6 +141,34 @@ class NystroemRidge(_nystroem_ridge.NystroemRidge):
     def predict(self, X: Any) -> Any:
         """The predictions: a Dask array for a Dask collection, and otherwise a NumPy array."""
         return predict(self, X) if dask.is_dask_collection(X) else super().predict(X)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R², as scikit-learn defines it. Of a Dask collection, only a few sums for each block travel."""
+        if not dask.is_dask_collection(X):
+            return super().score(X, *dask.compute(y, sample_weight, traverse=False))
+        check_is_fitted(self)
+        lengths, model = _lengths(X), dask.delayed(copy.copy(self), pure=False, traverse=False)
+        inputs = zip(_blocks(X), _aligned(y, "y", lengths), _weights(sample_weight, lengths), strict=True)
+        parts = [part for part in dask.compute(*(dask.delayed(_errors)(model, *own) for own in inputs)) if part]
+        if not parts:
+            raise ValueError("there are no rows, or every weight is zero; give some rows a positive weight")
+        totals, means, spreads, errors = map(np.array, zip(*parts, strict=True))
+        spread = spreads.sum(axis=0) + totals @ (means - np.average(means, axis=0, weights=totals)) ** 2
+        error = errors.sum(axis=0)
+        # A constant target scores 1 if it is met, and otherwise 0.
+        return float(np.mean(1 - np.divide(error, spread, out=np.sign(error), where=spread > 0)))
+
+
+def _errors(model: NystroemRidge, block: Any, y: Any, weights: Any) -> tuple[float, Floats, Floats, Floats] | None:
+    """A block's weight, and for each target its mean, its squares about that mean and its squared errors."""
+    if len(_usable(block, weights)) == 0:
+        return None
+    truth, predicted = _inputs.as_columns(_inputs.targets(y, several=True)), _inputs.as_columns(model.predict(block))
+    if truth.shape != predicted.shape:
+        raise ValueError(f"the model predicts {predicted.shape[1]} targets, but `y` has {truth.shape[1]}")
+    weights = _inputs.weights(1 if weights is None else weights, len(truth))
+    mean = np.average(truth, axis=0, weights=weights)
+    return weights.sum(), mean, weights @ (truth - mean) ** 2, weights @ (truth - predicted) ** 2
 
 
 def _merge(first: _native.Sums, second: _native.Sums) -> _native.Sums:
@@ -152,6 +211,7 @@ class KernelSearchCV(_search.KernelSearchCV):
 
     def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
         """Scores the candidates on the workers, and refits the best here."""
-        X, y = dask.compute(X, y, traverse=False)
+        X, y, *values = dask.compute(X, y, *params.values(), traverse=False)
+        params = dict(zip(params, values, strict=True))
         with parallel_config(backend="dask", n_jobs=-1):
             return super().fit(X, y, **params)
