@@ -64,13 +64,13 @@ impl Estimator {
     /// Without a kernel, it takes a precomputed matrix. All of the settings go through serde at
     /// once: one at a time, they would take as long as a small fit.
     #[new]
-    #[pyo3(signature = (name, kernel, settings, *, seed = 0, memory = None, iterations = None))]
+    #[pyo3(signature = (name, kernel, settings, *, seed = 0, cache = None, iterations = None))]
     fn new(
         name: &str,
         kernel: Option<&Kernel>,
         settings: &Bound<'_, PyDict>,
         seed: u64,
-        memory: Option<usize>,
+        cache: Option<usize>,
         iterations: Option<u64>,
     ) -> Result<Self> {
         guarded(|| {
@@ -92,7 +92,7 @@ impl Estimator {
             }
             let is_precomputed = kernel.is_none() && default.kernel().is_some();
             let inner = whole.deserialized().map_err(|error| Failure::value(format!("`{name}`: {error}")))?;
-            Ok(Self { inner, is_precomputed, runner: Runner { seed, memory, iterations } })
+            Ok(Self { inner, is_precomputed, runner: Runner { seed, cache, iterations } })
         })
     }
 
@@ -139,8 +139,7 @@ impl Estimator {
         let splits = splits.into_iter().map(|(train, test)| Split { train: train.0, test: test.0 });
         let (folds, grid) = (Folds::explicit(splits.collect()), Grid::default().axis(&axis.0, axis.1));
         let data = rows.data_or_gram(self.is_precomputed)?;
-        // Folds share a Gram matrix within the process's budget, not within one model's cache.
-        Runner { memory: None, ..self.runner }.run(py, Length::Long, |context| {
+        self.runner.run(py, Length::Long, |context| {
             let found = search(&*self.inner, &grid, &problem.on(data)?, &folds, metric.parse()?, context)?;
             let outcomes = found.candidates.iter().map(|candidate| {
                 let trials = candidate.scores.iter().zip(&candidate.times);

@@ -34,9 +34,14 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(hypothesis::mmd, module)?)?;
     module.add_function(wrap_pyfunction!(kernel::declarations, module)?)?;
     module.add_function(wrap_pyfunction!(kernel::scaled_gamma, module)?)?;
-    module.add_function(wrap_pyfunction!(runner::resources, module)?)?;
-    module.add_function(wrap_pyfunction!(runner::set_resources, module)?)
+    module.add_function(wrap_pyfunction!(runner::default_resources, module)?)
 }
+
+/// The symbol by which threadpoolctl tells this library from others whose file has the same name.
+// SAFETY: no other library exports the name.
+#[allow(unsafe_code)]
+#[unsafe(no_mangle)]
+pub extern "C" fn mercer_python_module() {}
 
 #[pymodule]
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {

@@ -3,43 +3,40 @@
 //! Python handles signals only on its main thread, and a thread that waits for our pool cannot
 //! look. So long work moves to a thread of its own, while the caller watches for signals.
 
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, PoisonError, mpsc};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, LazyLock, Mutex, PoisonError, mpsc};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use mercer_models::Context;
 use mercer_models::solvers::{Limits, Observer};
 use pyo3::prelude::*;
+use pyo3::sync::PyOnceLock;
 
 use crate::error::{Failure, Result, guarded};
 
 /// How long a signal may wait to be noticed.
 const PATIENCE: Duration = Duration::from_millis(50);
 
-/// The process's settings; 0 stands for the default.
-static THREADS: AtomicUsize = AtomicUsize::new(0);
-static MEMORY: AtomicUsize = AtomicUsize::new(0);
-
-/// The threads and the bytes that a call may use.
+/// The threads and the bytes that a call may use if Python sets neither.
 #[pyfunction]
-pub fn resources() -> (usize, usize) {
-    let compute = configured().compute;
+pub fn default_resources() -> (usize, usize) {
+    let compute = Context::default().compute;
     (compute.threads, compute.memory)
 }
 
-#[pyfunction]
-pub fn set_resources(threads: usize, memory: usize) {
-    THREADS.store(threads, Relaxed);
-    MEMORY.store(memory, Relaxed);
-}
-
-fn configured() -> Context {
-    let mut context = Context::default();
-    for (setting, slot) in [(&THREADS, &mut context.compute.threads), (&MEMORY, &mut context.compute.memory)] {
-        *slot = Some(setting.load(Relaxed)).filter(|&value| value > 0).unwrap_or(*slot);
-    }
-    context
+/// The context under the calling thread's settings, which `mercer._config` keeps.
+fn configured(py: Python<'_>) -> PyResult<Context> {
+    static RESOURCES: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
+    let (threads, memory): (usize, Option<usize>) =
+        RESOURCES.import(py, "mercer._config", "resources")?.call0()?.extract()?;
+    // Clones share their thread pools, which would otherwise be built anew for each call.
+    static BASE: LazyLock<Context> = LazyLock::new(Context::default);
+    let context = BASE.clone().threads(threads);
+    Ok(match memory {
+        Some(bytes) => context.memory(bytes),
+        None => context,
+    })
 }
 
 /// How long a job may take. Starting a thread would be felt in the first two.
@@ -59,11 +56,12 @@ impl Length {
     }
 }
 
-/// What one call asks for beside the process's settings.
+/// What one call asks for beside its thread's settings.
 #[derive(Clone, Copy, Default)]
 pub struct Runner {
     pub seed: u64,
-    pub memory: Option<usize>,
+    /// A bound on the cache of kernel values, within the memory budget.
+    pub cache: Option<usize>,
     pub iterations: Option<u64>,
 }
 
@@ -78,8 +76,10 @@ impl Runner {
         length: Length,
         job: impl FnOnce(&Context) -> Result<R> + Send,
     ) -> Result<R> {
-        let mut context = configured().seed(self.seed);
-        context.compute.memory = self.memory.unwrap_or(context.compute.memory);
+        let mut context = configured(py)?.seed(self.seed);
+        if let Some(bytes) = self.cache {
+            context = context.memory(bytes);
+        }
         if let Length::Brief = length {
             return py.detach(|| guarded(|| job(&context)));
         }

@@ -1,6 +1,7 @@
 import mercer
 import numpy as np
 import pytest
+import sklearn
 from numpy.testing import assert_allclose
 from sklearn import svm
 from sklearn.exceptions import FitFailedWarning
@@ -71,3 +72,66 @@ def test_a_failed_candidate_gets_the_error_score(X, labels):
     with pytest.warns(FitFailedWarning, match="infeasible"):
         search = mercer.KernelSearchCV(mercer.NuSVC(), {"nu": [1.0, 0.4]}, cv=KFold(3).split(X)).fit(X, labels)
     assert np.isnan(search.cv_results_["mean_test_score"][0]) and search.best_params_ == {"nu": 0.4}
+
+
+#: Another value for each parameter of the search itself.
+SETTINGS = {
+    "cv": 2,
+    "error_score": -1.0,
+    "n_jobs": 2,
+    "pre_dispatch": 1,
+    "refit": False,
+    "return_train_score": True,
+    "scoring": "balanced_accuracy",
+    "verbose": 1,
+}
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.FitFailedWarning")
+@pytest.mark.parametrize("name", sorted(set(GridSearchCV(None, None).get_params()) - {"estimator", "param_grid"}))
+def test_each_parameter_does_what_it_does_in_grid_search(name, X, labels, capsys):
+    grid, outcomes = {"C": [1, 10, -1] if name == "error_score" else [1, 10]}, []
+    for search in (mercer.KernelSearchCV, GridSearchCV):
+        outcomes += search(mercer.SVC(tol=1e-8), grid, **{name: SETTINGS[name]}).fit(X, labels), capsys.readouterr().out
+    assert_same_results(outcomes[0], outcomes[2])
+    assert outcomes[1] == outcomes[3] and hasattr(outcomes[0], "best_estimator_") == (name != "refit")
+
+
+class Listener:
+    """A scikit-learn callback that lists the tasks that end."""
+
+    def __init__(self, tasks):
+        self.tasks = tasks
+
+    def setup(self, estimator, context):
+        pass
+
+    def teardown(self, estimator, context):
+        pass
+
+    def on_fit_task_begin(self, estimator, context):
+        pass
+
+    def on_fit_task_end(self, estimator, context):
+        self.tasks.append(context.task_name)
+
+
+def test_each_fit_is_shown_and_monitored_when_that_is_asked_for(X, labels, capsys):
+    mercer.KernelSearchCV(mercer.SVC(), {"C": [1, 10]}, cv=3, verbose=2).fit(X, labels)
+    assert capsys.readouterr().out.count("END") == 6
+    heard = [[], []]
+    for search, tasks in zip((mercer.KernelSearchCV, GridSearchCV), heard, strict=True):
+        search(mercer.SVC(), {"C": [1, 10]}, cv=3).set_callbacks(Listener(tasks)).fit(X, labels)
+    assert heard[0] == heard[1] and heard[0].count("candidate-split-evaluation") == 6
+
+
+def test_metadata_go_where_they_are_routed(X, y):
+    groups = np.arange(len(X)) % 7
+    with sklearn.config_context(enable_metadata_routing=True):
+        ridge = mercer.KernelRidge().set_fit_request(sample_weight="groups").set_score_request(sample_weight=False)
+        ours, expected = (
+            search(ridge, {"alpha": [1, 100]}, cv=GroupKFold(3)).fit(X, y, groups=groups)
+            for search in (mercer.KernelSearchCV, GridSearchCV)
+        )
+    assert_same_results(ours, expected)
+    assert_allclose(ours.predict(X), expected.predict(X))

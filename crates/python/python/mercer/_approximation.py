@@ -9,13 +9,13 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.utils import Tags, check_random_state
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from . import _inputs, _native
 from ._base import KernelInput
-from ._checks import number, positive, refusal, whole
-from ._config import get_config
+from ._checks import generator, number, positive, refusal, whole
+from ._config import get_config, using_jobs
 from ._inputs import Floats, Rows
 from ._kernel_choice import Gamma, KernelLike, gamma_value
 from ._nystroem_ridge import draw_rows
@@ -45,7 +45,7 @@ class _FeatureMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelInput
         if self._reads != "pairs":
             # Checked whole, so that an error counts rows from the first and not from its block.
             _native.require_finite(rows)
-        dtype, size = _inputs.precision(X), 8 * _inputs.count(rows) * self._n_features_out
+        dtype, size = _inputs.precision(X, rows), 8 * _inputs.count(rows) * self._n_features_out
         # Blocks spare a second copy, and pass any budget. Where neither is needed they only cost time.
         if self._reads == "numbers" and dtype == np.float64 and size <= get_config()["memory"]:
             return self._features(rows)
@@ -81,32 +81,29 @@ class Nystroem(_FeatureMap):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
-    def _more_kernel_parameters(self, given: dict[str, Any]) -> dict[str, Any]:
-        return {**(self.kernel_params or {}), **{name: value for name, value in given.items() if value is not None}}
-
     def fit(self, X: Any, y: Any = None) -> Self:
         """Draws the centres from the rows. `y` is not used."""
         rows = self._training_rows(X)
         total, wanted = _inputs.count(rows), whole("n_components", self.n_components)
         kernel = self._native_kernel(rows, _native.Problem(None))
-        if kernel is None and (self.gamma, self.coef0, self.degree) != (None, None, None):
-            raise ValueError("`gamma`, `coef0` and `degree` do not apply to a callable or precomputed kernel")
         if wanted > total:
             warnings.warn(f"`n_components` is {wanted}, but {total} rows give only {total} features", stacklevel=2)
         places = self.component_indices_ = draw_rows(total, wanted, self.random_state)
         centers = self.components_ = _inputs.take(rows, places)
         self._n_features_out = len(places)
-        if kernel is not None:
-            self._map = _native.FeatureMap.nystroem(kernel.bound(rows), centers)
-        else:
-            own = self._callback.square(centers) if self._callback else centers[:, places]
-            self._map = _native.FeatureMap.nystroem(None, own)
+        with using_jobs(self.n_jobs):
+            if kernel is not None:
+                self._map = _native.FeatureMap.nystroem(kernel.bound(rows), centers)
+            else:
+                own = self._callback.square(centers) if self._callback else centers[:, places]
+                self._map = _native.FeatureMap.nystroem(None, own)
         return self
 
     def _features(self, rows: Rows) -> Floats:
-        if self._callback:
-            return self._map.apply(self._callback.block(rows, self.components_))
-        return self._map.apply(rows[:, self.component_indices_] if self._reads == "gram" else rows)
+        with using_jobs(self.n_jobs):
+            if self._callback:
+                return self._map.apply(self._callback.block(rows, self.components_))
+            return self._map.apply(rows[:, self.component_indices_] if self._reads == "gram" else rows)
 
     @property
     def normalization_(self) -> Floats | None:
@@ -127,12 +124,12 @@ class RBFSampler(_FeatureMap):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Draws the frequencies and the phases. `y` is not used."""
-        rows, rng = self._training_rows(X), check_random_state(self.random_state)
+        rows, rng = self._training_rows(X), generator(self.random_state)
         count = self._n_features_out = whole("n_components", self.n_components)
         spread = np.sqrt(2 * gamma_value(self.gamma, rows, _native.Problem(None)))
         frequencies, phases = rng.normal(0, spread, (rows.shape[1], count)), rng.uniform(0, 2 * np.pi, count)
-        self.random_weights_ = frequencies.astype(_inputs.precision(X), copy=False)
-        self.random_offset_ = phases.astype(_inputs.precision(X), copy=False)
+        self.random_weights_ = frequencies.astype(_inputs.precision(X, rows), copy=False)
+        self.random_offset_ = phases.astype(_inputs.precision(X, rows), copy=False)
         self._map = _native.FeatureMap.fourier(frequencies, phases.tolist())
         return self
 
@@ -159,7 +156,7 @@ class PolynomialCountSketch(_FeatureMap):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Draws the hash functions. `y` is not used."""
-        width, rng = self._training_rows(X).shape[1], check_random_state(self.random_state)
+        width, rng = self._training_rows(X).shape[1], generator(self.random_state)
         count = self._n_features_out = whole("n_components", self.n_components)
         if count > 1 << 22:
             raise refusal("n_components", "at most 4,194,304", count)

@@ -1,7 +1,6 @@
 """What the estimators share: reading input, choosing the kernel, fitting, asking and saving."""
 
 import copy
-import inspect
 import warnings
 from collections.abc import Callable
 from os import PathLike
@@ -17,10 +16,13 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from . import _inputs, _native
 from . import _kernel_choice as choice
 from ._checks import refusal
+from ._defaults import as_default, equals_default, is_given, mark_defaults
 from ._inputs import Floats, Indices, Rows
 from .kernels import Kernel
 
 _KERNEL_PARAMETERS: tuple[str, ...] = ("gamma", "degree", "coef0")
+#: The parameters that mean something else when they are left out than when their default is given.
+_MARKED = (*_KERNEL_PARAMETERS, "cache_size")
 
 
 class KernelInput(BaseEstimator):
@@ -32,6 +34,38 @@ class KernelInput(BaseEstimator):
     #: Whether a callable kernel takes two rows, as outside scikit-learn's SVMs, or two sets of rows.
     _calls_pairs: ClassVar[bool] = False
     _least_rows: ClassVar[int] = 1
+
+    def __init_subclass__(cls, **keywords: Any) -> None:
+        super().__init_subclass__(**keywords)
+        mark_defaults(cls.__dict__.get("__init__"), _MARKED)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**super().__getstate__(), "_marks_defaults": True}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # To the first release, a value that equalled its default was not given.
+        if not state.pop("_marks_defaults", False):
+            for name in _MARKED:
+                if equals_default(type(self), name, state.get(name)):
+                    state[name] = as_default(state[name])
+        super().__setstate__(state)
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The parameters. With `deep`, those of a kernel object are among them, as in `kernel__gamma`."""
+        params = super().get_params(deep)
+        if deep and isinstance(params.get("kernel"), Kernel):
+            params |= {f"kernel__{name}": value for name, value in choice.short_parameters(self.kernel).items()}
+        return params
+
+    def set_params(self, **params: Any) -> Self:
+        """Sets parameters. One such as `kernel__gamma` replaces a kernel object or expression by a changed copy."""
+        kernel = params.get("kernel", self.__dict__.get("kernel"))
+        nested = [name for name in params if name.startswith("kernel__")]
+        if nested and isinstance(kernel, str | Kernel):
+            changes = {name.removeprefix("kernel__"): params.pop(name) for name in nested}
+            beside = [name for name in _KERNEL_PARAMETERS if is_given(params.get(name, self.__dict__.get(name)))]
+            params["kernel"] = choice.with_changes(kernel, changes, beside)
+        return super().set_params(**params)
 
     def __sklearn_is_fitted__(self) -> bool:
         return self._outcome in self.__dict__
@@ -51,10 +85,12 @@ class KernelInput(BaseEstimator):
             self.__dict__.pop(name, None)
         self._callback, kernel = None, self._kernel_as_given()
         if choice.is_callable(kernel):
-            keywords = dict(getattr(self, "kernel_params", None) or {}) if self._calls_pairs else None
+            self._refuse_kernel_parameters(but_keywords=self._calls_pairs)
+            keywords = {"n_jobs": self.__dict__.get("n_jobs"), **self._keywords()} if self._calls_pairs else None
             self._callback = choice.Callback(kernel, keywords)
             self._reads = "pairs" if self._calls_pairs else "objects"
         elif choice.is_precomputed(kernel):
+            self._refuse_kernel_parameters(but_keywords=False)
             self._reads = "gram"
         else:
             self._reads = "text" if choice.takes_text(kernel) else "numbers"
@@ -81,7 +117,7 @@ class KernelInput(BaseEstimator):
             is_table = len(getattr(X, "shape", ())) == 2
             return validate_data(self, X, reset=reset, skip_check_array=True) if is_table else X
         demands["ensure_all_finite"] = self._reads != "numbers"
-        rows = validate_data(self, X, reset=reset, **(_inputs.NUMERIC | demands))
+        rows = validate_data(self, X, reset=reset, **(_inputs.numeric(X) | demands))
         if self._reads == "pairs":
             return rows
         return _inputs.gram(rows) if self._reads == "gram" else _inputs.native_rows(rows)
@@ -90,16 +126,38 @@ class KernelInput(BaseEstimator):
         """The kernel for these training rows; `None` if Rust is to get a matrix of its values."""
         if self._reads not in ("numbers", "text"):
             return None
-        given = {name: self.__dict__[name] for name in _KERNEL_PARAMETERS if name in self.__dict__}
-        if not choice.is_name(self.kernel):
-            declared = inspect.signature(type(self)).parameters
-            given = {name: value for name, value in given.items() if value != declared[name].default}
-        return choice.native_kernel(self.kernel, self._more_kernel_parameters(given), rows, problem)
+        return choice.native_kernel(self.kernel, self._kernel_parameters(), rows, problem)
 
-    def _more_kernel_parameters(self, given: dict[str, Any]) -> dict[str, Any]:
-        # Beside a name, scikit-learn reads `kernel_params` only in `Nystroem`.
-        extra = None if choice.is_name(self.kernel) else self.__dict__.get("kernel_params")
-        return {**extra, **given} if extra else given
+    def _keywords(self) -> dict[str, Any]:
+        keywords = self.__dict__.get("kernel_params")
+        if not isinstance(keywords, dict | None):
+            raise refusal("kernel_params", "None or a dictionary", keywords)
+        return keywords or {}
+
+    def _kernel_parameters(self) -> dict[str, Any]:
+        """What `gamma`, `degree`, `coef0` and `kernel_params` set in the kernel."""
+        own = {name: self.__dict__[name] for name in _KERNEL_PARAMETERS if name in self.__dict__}
+        keywords = self._keywords()
+        for name, value in keywords.items():
+            if is_given(own.get(name)) and own[name] != value:
+                raise ValueError(f"`{name}` is {own[name]!r}, but {value!r} in `kernel_params`; give it once")
+        if choice.is_name(self.kernel):
+            if unknown := [name for name in keywords if name not in choice.NAMES[self.kernel]]:
+                raise ValueError(f"`kernel_params` has {unknown}, which `{self.kernel}` does not take; leave them out")
+            return own | keywords
+        given = {name: value for name, value in own.items() if is_given(value)}
+        # A default that is spelt out, as in a saved configuration, is no error where the kernel has no use for it.
+        idle = [name for name in given if name not in choice.bare_names(self.kernel)]
+        spelt_out = [name for name in idle if equals_default(type(self), name, given[name])]
+        return {name: value for name, value in given.items() if name not in spelt_out} | keywords
+
+    def _refuse_kernel_parameters(self, *, but_keywords: bool) -> None:
+        given = [name for name in _KERNEL_PARAMETERS if is_given(self.__dict__.get(name))]
+        idle = [name for name in given if not equals_default(type(self), name, self.__dict__[name])]
+        if self._keywords() and not but_keywords:
+            idle.append("kernel_params")
+        if idle:
+            raise ValueError(f"`{idle[0]}` does not apply to a callable or precomputed kernel; leave it out")
 
 
 class KernelModel(KernelInput):
@@ -140,7 +198,9 @@ class KernelModel(KernelInput):
             warnings.warn(f"{type(self).__name__} {model.report}; {remedy}", ConvergenceWarning, stacklevel=4)
 
     def _ask(self, question: Callable[[_native.Model, Rows], NDArray[Any]], X: Any) -> NDArray[Any]:
-        rows = self._queries(X)
+        return self._answer(question, self._queries(X))
+
+    def _answer(self, question: Callable[[_native.Model, Rows], NDArray[Any]], rows: Rows) -> NDArray[Any]:
         model, callback = self._model, self._callback
         if callback is None:
             return question(model, rows)
@@ -178,7 +238,7 @@ class KernelModel(KernelInput):
 
 
 def column_names(y: Any) -> list[str]:
-    names: list[Any] = list(y.columns) if hasattr(y, "columns") else [getattr(y, "name", None)]
+    names = _inputs.header(y) or [getattr(y, "name", None)]
     return names if all(isinstance(name, str) for name in names) else []
 
 

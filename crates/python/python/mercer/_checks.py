@@ -56,4 +56,13 @@ def seed(random_state: Any) -> int:
     """A seed for Rust. A whole number gives what the program's `--seed` does."""
     if isinstance(random_state, Integral):
         return whole("random_state", random_state, 0)
-    return int(check_random_state(random_state).randint(2**31 - 1))
+    return int(generator(random_state).randint(2**31 - 1))
+
+
+def generator(random_state: Any) -> np.random.RandomState:
+    try:
+        return check_random_state(random_state)
+    except ValueError:
+        raise refusal(
+            "random_state", "None, a whole number from 0 to 2**32 - 1 or a RandomState", random_state
+        ) from None

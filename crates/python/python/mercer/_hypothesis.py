@@ -26,13 +26,39 @@ class PermutationResult:
 
 
 def _sample(kernel: choice.KernelLike, X: Any, name: str) -> Any:
+    """The rows for this kernel. Those with words in them stay objects until `_bound`."""
     if choice.is_callable(kernel):
         return X
     if choice.takes_text(kernel):
         return _inputs.texts(X)
-    rows = _inputs.numbers(np.reshape(np.asarray(X), (-1, 1)) if not sp.issparse(X) and np.ndim(X) == 1 else X, name)
+    if not sp.issparse(X):
+        values = np.asarray(X)
+        values = values[:, None] if values.ndim == 1 else values
+        if values.ndim == 2 and values.dtype.kind in "OSUT" and any(map(_has_words, values.T)):
+            return values.astype(object)
+        X = values if np.ndim(X) == 1 else X
+    rows = _inputs.numbers(X, name)
     _native.require_finite(rows)
     return rows
+
+
+def _has_words(column: Any) -> bool:
+    try:
+        column.astype(np.float64)
+    except (TypeError, ValueError):
+        return any(isinstance(cell, str | bytes) for cell in column)
+    return False
+
+
+def _indicators(column: Any, place: int) -> Any:
+    """A column of words as a column of 0 and 1 for each, so that all are equally far apart."""
+    for row, cell in enumerate(column):
+        if not isinstance(cell, str | bytes):
+            raise ValueError(f"column {place} holds words, but row {row} is {cell!r}; remove it or fill it in")
+    words, codes = np.unique(column, return_inverse=True)
+    if len(words) == len(column):
+        raise ValueError(f'no word in column {place} is repeated; for text, use a string kernel such as "spectrum"')
+    return sp.csr_array((np.ones(len(codes)), (np.arange(len(codes)), codes)))
 
 
 def _bound(kernel: choice.KernelLike, rows: Any) -> tuple[_native.Kernel | None, Rows]:
@@ -40,6 +66,12 @@ def _bound(kernel: choice.KernelLike, rows: Any) -> tuple[_native.Kernel | None,
         return None, _inputs.gram(rows)
     if callable(kernel) and choice.is_callable(kernel):
         return None, choice.Callback(kernel, None).square(rows)
+    if isinstance(rows, np.ndarray) and rows.dtype == object:
+        parts = [
+            _indicators(column, place) if _has_words(column) else sp.csr_array(_inputs.numbers(column[:, None]))
+            for place, column in enumerate(rows.T)
+        ]
+        rows = _inputs.native_rows(sp.hstack(parts, format="csr"))
     return choice.expression(kernel), rows
 
 
@@ -52,16 +84,18 @@ def mmd_test(
 ) -> PermutationResult:
     """Tests whether two samples share a distribution, by the unbiased squared maximum mean discrepancy.
 
-    A vector counts as one column. `kernel` is an expression, whose automatic parameters are drawn from
-    both samples together, a kernel object or a function of two sets of rows. With "precomputed", `X`
-    is the Gram matrix of both samples, and `Y` the number of its rows that are the first.
+    A vector counts as one column, and a column of words as categories. `kernel` is an expression,
+    whose automatic parameters are drawn from both samples together, a kernel object or a function
+    of two sets of rows. With "precomputed", `X` is the Gram matrix of both samples, and `Y` the
+    number of its rows that are the first.
     """
     first = _sample(kernel, X, "X")
     if choice.is_precomputed(kernel):
         pooled, size = first, whole("Y, the size of the first sample,", Y)
     else:
-        if hasattr(X, "columns") and hasattr(Y, "columns") and list(X.columns) != list(Y.columns):
-            raise ValueError(f"X has the columns {list(X.columns)}, but Y has {list(Y.columns)}; give the same ones")
+        names, other_names = _inputs.header(X), _inputs.header(Y)
+        if names and other_names and names != other_names:
+            raise ValueError(f"X has the columns {names}, but Y has {other_names}; give the same ones")
         pooled, size = _inputs.stack([first, _sample(kernel, Y, "Y")]), _inputs.count(first)
     count = whole("n_permutations", n_permutations)
     return _result(_native.mmd(*_bound(kernel, pooled), size, count, seed(random_state)))

@@ -20,8 +20,7 @@ Rows: TypeAlias = Any
 
 _PLAIN = (np.ndarray, sp.csr_array, sp.csr_matrix)
 PRECISIONS = (np.dtype(np.float64), np.dtype(np.float32))
-#: The arguments under which scikit-learn's validation gives numeric rows.
-NUMERIC: dict[str, Any] = {"accept_sparse": "csr", "dtype": list(PRECISIONS), "ensure_all_finite": False}
+_INDEX_TYPES = (np.dtype(np.int32), np.dtype(np.int64))
 #: Typed without the narrowing in SciPy's stubs, whose class for any sparse matrix has no methods.
 is_sparse: Callable[[Any], bool] = sp.issparse
 
@@ -30,8 +29,20 @@ def is_plain(X: Any) -> bool:
     return type(X) in _PLAIN and X.ndim == 2 and X.dtype in PRECISIONS and X.size > 0
 
 
+def numeric(X: Any) -> dict[str, Any]:
+    """The arguments under which scikit-learn's validation gives `X` as numeric rows."""
+    # It sees the types in a pandas frame, but would widen any other table to the first on the list.
+    is_single = not hasattr(X, "iloc") and header(X) and np.asarray(X[:1]).dtype == np.float32
+    return {"accept_sparse": "csr", "dtype": np.float32 if is_single else list(PRECISIONS), "ensure_all_finite": False}
+
+
 def count(rows: Any) -> int:
     return rows.shape[0] if hasattr(rows, "shape") else len(rows)
+
+
+def header(table: Any) -> list[Any]:
+    """The names of a table's columns; none for anything else. An Arrow table's `columns` are the data."""
+    return list(table.column_names if hasattr(type(table), "column_names") else getattr(table, "columns", ()))
 
 
 def take(rows: Any, places: Indices | slice) -> Any:
@@ -49,15 +60,20 @@ def stack(parts: list[Any]) -> Any:
 
 
 def numbers(X: Any, name: str = "X") -> Rows:
-    return native_rows(X if is_plain(X) else check_array(X, input_name=name, **NUMERIC))
+    return native_rows(X if is_plain(X) else check_array(X, input_name=name, **numeric(X)))
 
 
 def native_rows(X: Any) -> Rows:
     """Validated rows, dense if that is the quicker form. The caller's matrix is never changed."""
     if type(X) is np.ndarray or not is_sparse(X):
         return X
-    if type(X) is not sp.csr_array or X.dtype != np.float64:
-        X = sp.csr_array(X, dtype=np.float64)
+    # SciPy lets the arrays run past the last row's end, and hold indices of two types.
+    used = X.indptr[-1]
+    is_tidy = len(X.data) == len(X.indices) == used and X.indices.dtype == X.indptr.dtype in _INDEX_TYPES
+    if not is_tidy or type(X) is not sp.csr_array or X.dtype != np.float64:
+        index = X.indptr.dtype if is_tidy else np.int64
+        indices, starts = X.indices[:used].astype(index, copy=False), X.indptr.astype(index, copy=False)
+        X = sp.csr_array((X.data[:used], indices, starts), shape=X.shape, dtype=np.float64)
     if X.shape[0] * X.shape[1] <= max(3 * X.nnz, 4096):
         return X.toarray()
     if not X.has_canonical_format:
@@ -131,6 +147,6 @@ def in_blocks(function: Callable[[Any], NDArray[Any]], rows: Any, width: int, dt
     return out
 
 
-def precision(rows: Rows) -> np.dtype[Any]:
-    """The type of the features that are made from these rows."""
-    return PRECISIONS[getattr(rows, "dtype", None) == PRECISIONS[1]]
+def precision(X: Any, rows: Rows) -> np.dtype[Any]:
+    """The type of the features of `X`, which was read as `rows`. A frame has no one type until it is read."""
+    return PRECISIONS[getattr(X if is_sparse(X) else rows, "dtype", None) == PRECISIONS[1]]

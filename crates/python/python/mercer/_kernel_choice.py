@@ -1,6 +1,6 @@
 """What `kernel=`, `gamma=`, `degree=` and `coef0=` come to."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, TypeAlias
@@ -56,6 +56,31 @@ def takes_text(kernel: Any) -> bool:
     return not (is_name(kernel) or is_precomputed(kernel) or is_callable(kernel)) and expression(kernel).takes_text
 
 
+def bare_names(kernel: Any) -> list[str]:
+    """The last part of each parameter's name, such as `gamma` for `rbf#2.gamma`."""
+    return [name.rpartition(".")[2] for name, _ in expression(kernel).parameters()]
+
+
+def short_parameters(kernel: Any) -> dict[str, float | None]:
+    """Each parameter by its bare name, or by its full name where several parts have that."""
+    bare, parameters = bare_names(kernel), expression(kernel).parameters()
+    return {own if bare.count(own) == 1 else name: value for own, (name, value) in zip(bare, parameters, strict=True)}
+
+
+def with_changes(kernel: str | Kernel, changes: dict[str, Any], beside: Collection[str]) -> str | Kernel:
+    """The kernel after `kernel__name=value` for each change. Parameters given `beside` it would undo theirs."""
+    if is_name(kernel) or is_precomputed(kernel):
+        name = next(iter(changes))
+        raise ValueError(f"`kernel__{name}` needs a kernel object or an expression; beside {kernel!r}, set `{name}`")
+    now = short_parameters(kernel)
+    changes = {name: value for name, value in changes.items() if name not in now or now[name] != value}
+    for name in changes:
+        if (bare := name.rpartition(".")[2]) in beside:
+            raise ValueError(f"`{bare}` would override `kernel__{name}`; give only one of them")
+    values = [(name, finite(f"kernel__{name}", value)) for name, value in changes.items()]
+    return Kernel(expression(kernel).changed(values)) if values else kernel
+
+
 def gamma_value(gamma: Any, rows: Rows, problem: _native.Problem) -> float:
     if gamma is None or isinstance(gamma, str) and gamma == "auto":
         return 1 / rows.shape[1]
@@ -72,6 +97,8 @@ def native_kernel(kernel: Any, given: dict[str, Any], rows: Rows, problem: _nati
     An expression holds its own parameters, and each of those `given` must be one of them.
     """
     if not is_name(kernel):
+        if isinstance(given.get("gamma"), str) and not takes_text(kernel):
+            given = given | {"gamma": gamma_value(given["gamma"], rows, problem)}
         changes = [(name, finite(name, value)) for name, value in given.items()]
         return expression(kernel).changed(changes) if changes else expression(kernel)
     values = {}

@@ -3,11 +3,10 @@
 from typing import Any, Self
 
 import numpy as np
-from sklearn.utils import check_random_state
 
 from . import _inputs, _native
 from ._base import KernelRegressor
-from ._checks import flag, number, seed, whole
+from ._checks import flag, generator, number, positive, seed, whole
 from ._inputs import Floats, Indices, Rows
 from ._kernel_choice import Gamma, KernelLike
 
@@ -17,7 +16,7 @@ _CHEAP_SUMS = 2e10
 
 def draw_rows(total: int, count: int, random_state: Any) -> Indices:
     """Up to `count` distinct numbers below `total`: scikit-learn's draw, unless that would take too much memory."""
-    rng = check_random_state(random_state)
+    rng = generator(random_state)
     if total <= 10_000_000:
         return rng.permutation(total)[:count]
     return np.random.default_rng(rng.randint(2**31 - 1)).choice(total, min(count, total), replace=False)
@@ -34,7 +33,13 @@ class NystroemRidge(KernelRegressor):
     It is the model of scikit-learn's `Nystroem` followed by `Ridge`, and with the same `random_state`
     has the same centres, but never stores the features. Automatic kernel parameters are drawn from
     the centres. After a fit, `components_` are the centres and `dual_coef_` their coefficients.
+
+    A `fit` with many rows and centres iterates, until its relative residual is below `tol`. All
+    else is solved directly, to rounding.
     """
+
+    #: For the pickles of the first release, which have no such parameter.
+    tol: float | None = None
 
     def __init__(
         self,
@@ -46,6 +51,7 @@ class NystroemRidge(KernelRegressor):
         degree: float = 3,
         coef0: float = 1,
         fit_intercept: bool = True,
+        tol: float | None = None,
         random_state: Any = None,
     ) -> None:
         self.n_components = n_components
@@ -55,6 +61,7 @@ class NystroemRidge(KernelRegressor):
         self.degree = degree
         self.coef0 = coef0
         self.fit_intercept = fit_intercept
+        self.tol = tol
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -62,6 +69,8 @@ class NystroemRidge(KernelRegressor):
         rows, problem = self._prepare(X, y, sample_weight)
         self._sums: _native.Sums | None = None
         settings = {"alpha": number("alpha", self.alpha), "intercept": flag("fit_intercept", self.fit_intercept)}
+        if self.tol is not None:
+            settings["tolerance"] = positive("tol", self.tol)
         if self._reads not in ("numbers", "text"):
             settings["centers"] = whole("n_components", self.n_components)
             self._keep(

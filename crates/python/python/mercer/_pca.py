@@ -14,7 +14,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from . import _inputs, _native
 from ._base import KernelModel
-from ._checks import choice, flag, number, seed, whole
+from ._checks import choice, flag, number, positive, refusal, seed, whole
+from ._config import using_jobs
 from ._inputs import Floats, Rows
 from ._kernel_choice import Gamma, KernelLike, gamma_value, is_precomputed
 
@@ -22,10 +23,10 @@ from ._kernel_choice import Gamma, KernelLike, gamma_value, is_precomputed
 class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelModel):
     """Kernel PCA, with the parameters and attributes of `sklearn.decomposition.KernelPCA`.
 
-    Mercer chooses the eigensolver and solves to full accuracy, so the parameters that steer
-    scikit-learn's solvers have no effect. A component with a negative eigenvalue is left as zeros,
-    with a warning. For many rows, `n_centers` builds the components on so many of them, drawn by
-    `random_state`.
+    Mercer chooses the eigensolver, so every `eigen_solver` and `iterated_power` gives the same,
+    accurate components; `tol`, `max_iter` and `random_state` steer its iteration. A component with
+    a negative eigenvalue is left as zeros, with a warning. For many rows, `n_centers` builds the
+    components on so many of them, drawn by `random_state`.
     """
 
     _calls_pairs = True
@@ -78,8 +79,15 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelModel):
     def _estimator(self, kernel: _native.Kernel | None) -> _native.Estimator:
         choice("eigen_solver", self.eigen_solver, ("auto", "dense", "arpack", "randomized"))
         count = None if self.n_components is None else whole("n_components", self.n_components)
-        drawn = 0 if self.n_centers is None else seed(self.random_state)
-        return _native.Estimator("pca", kernel, {"components": count, "centers": self._centers()}, seed=drawn)
+        if not (isinstance(self.iterated_power, str) and self.iterated_power == "auto"):
+            whole("iterated_power", self.iterated_power, 0)
+        settings: dict[str, Any] = {"components": count, "centers": self._centers()}
+        if number("tol", self.tol) != 0:
+            settings["tolerance"] = positive("tol", self.tol)
+        limit = None if self.max_iter is None else whole("max_iter", self.max_iter)
+        # Without centres the seed only starts the iteration, so by default a fit repeats to the bit.
+        drawn = 0 if self.n_centers is None and self.random_state is None else seed(self.random_state)
+        return _native.Estimator("pca", kernel, settings, seed=drawn, iterations=limit)
 
     def _centers(self) -> int | None:
         return None if self.n_centers is None else whole("n_centers", self.n_centers)
@@ -89,21 +97,26 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelModel):
         learns_inverse = flag("fit_inverse_transform", self.fit_inverse_transform)
         if learns_inverse and is_precomputed(self.kernel):
             raise ValueError("`fit_inverse_transform` needs the rows themselves, not a precomputed matrix")
+        if not 0 <= number("alpha", self.alpha) < np.inf:
+            raise refusal("alpha", "a number from 0 up", self.alpha)
         self._inverse: _native.Model | None = None
         rows, problem = self._prepare(X, None, None)
-        model, self._eigenvalues, negative = self._components(rows, problem)
+        with using_jobs(self.n_jobs):
+            model, self._eigenvalues, negative = self._components(rows, problem)
         self._keep(model)
-        self.X_fit_ = copy.copy(rows) if self.copy_X else rows
+        self.X_fit_ = copy.copy(rows) if flag("copy_X", self.copy_X) else rows
         if self._reads != "text":
-            self.gamma_ = gamma_value(self.gamma, rows, _native.Problem(None))
+            self.gamma_ = gamma_value(self._keywords().get("gamma", self.gamma), rows, _native.Problem(None))
         found, total = len(self._eigenvalues), _inputs.count(rows)
         wanted = total if self.n_components is None else min(self.n_components, total)
-        self._n_features_out = found if self.remove_zero_eig or self.n_components is None else wanted
+        drops_zeros = flag("remove_zero_eig", self.remove_zero_eig) or self.n_components is None
+        self._n_features_out = found if drops_zeros else wanted
         if found < wanted and negative is not None:
             message = f"the kernel is indefinite: eigenvalues down to {negative:.6g} were dropped"
             warnings.warn(message, PositiveSpectrumWarning, stacklevel=2)
         if learns_inverse:
-            self._learn_inverse(X, rows)
+            with using_jobs(self.n_jobs):
+                self._learn_inverse(X, rows)
         return self
 
     def _components(self, rows: Rows, problem: _native.Problem) -> tuple[_native.Model, Floats, float | None]:
@@ -141,7 +154,10 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelModel):
 
     def transform(self, X: Any) -> NDArray[Any]:
         """Each row's coordinates along the components."""
-        return self._padded(self._ask(_native.Model.scores, X)).astype(_inputs.precision(X), copy=False)
+        rows = self._queries(X)
+        with using_jobs(self.n_jobs):
+            scores = self._answer(_native.Model.scores, rows)
+        return self._padded(scores).astype(_inputs.precision(X, rows), copy=False)
 
     def inverse_transform(self, X: Any) -> Floats:
         """Rows whose coordinates are about `X`. It needs `fit_inverse_transform=True`."""

@@ -5,18 +5,18 @@ import warnings
 from typing import Any, Self, TypeAlias
 
 import numpy as np
-from joblib import Parallel, delayed
+from sklearn import get_config
 from sklearn.base import clone, is_classifier
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import check_scoring
 from sklearn.model_selection import GridSearchCV, ParameterGrid, check_cv
 from sklearn.utils import indexable
+from sklearn.utils.parallel import Parallel, delayed
 
 from . import _inputs, _native
 from ._base import KernelModel
 from ._checks import number
 from ._inputs import Indices
-from ._kernel_choice import is_name
 
 Splits: TypeAlias = list[tuple[Indices, Indices]]
 #: Whether a candidate's fits converged, and its score, fit time and score time in each split.
@@ -38,7 +38,7 @@ def _walk(
     """The outcomes of candidates that differ in one parameter, each fit starting from the one before."""
     rows, problem = estimator._prepare(X, y, None)
     values = estimator._training_input(rows)
-    if not (is_name(estimator.kernel) and estimator.gamma == "scale"):
+    if estimator._callback or estimator._reads == "gram" or estimator._kernel_parameters().get("gamma") != "scale":
         return estimator._estimator(estimator._native_kernel(rows, problem)).search(
             values, problem, axis, splits, metric
         )
@@ -57,7 +57,8 @@ class KernelSearchCV(GridSearchCV):
     Candidates that differ only in `C`, `nu` or `alpha` share their Gram matrix, and each fit starts
     from the one before. That holds for Mercer's SVM classifiers and regressors, `KernelRidge` and
     `KernelLogisticRegression`, scored on one target by accuracy, R² or a mean error. Any other
-    search runs as `GridSearchCV` would run it. One search uses every core without `n_jobs`.
+    search runs as `GridSearchCV` would run it, as does one with callbacks, routed metadata or
+    `verbose` above 1. One search uses every core without `n_jobs`.
     """
 
     cv: Any
@@ -72,6 +73,9 @@ class KernelSearchCV(GridSearchCV):
         folds = check_cv(self.cv, y, classifier=is_classifier(self.estimator))
         splits = list(folds.split(X, y, params.get("groups")))
         candidates = list(ParameterGrid(self.param_grid))
+        if self.verbose:
+            fits = len(splits) * len(candidates)
+            print(f"Fitting {len(splits)} folds for each of {len(candidates)} candidates, totalling {fits} fits")
         try:
             trials = self._trials(candidates, X, y, splits, metric)
         except (TypeError, ValueError):
@@ -105,6 +109,10 @@ class KernelSearchCV(GridSearchCV):
             self.estimator, "_search_axis", None
         )
         is_plain = isinstance(self.refit, bool) and not self.return_train_score and set(params) <= {"groups"}
+        # Callbacks and a line for each fit need separate fits. Routing may send `groups` to any consumer.
+        is_watched = getattr(self, "_skl_callbacks", None) or self.verbose > 1 or getattr(self.estimator, "verbose", 0)
+        if is_watched or params and get_config()["enable_metadata_routing"]:
+            return None
         if not (is_ours and is_plain and np.asarray(y).ndim == 1 and isinstance(self.scoring, str | None)):
             return None
         return _METRICS.get(self.scoring or ("accuracy" if is_classifier(self.estimator) else "r2"))

@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from . import _native
 from ._base import KernelModel
 from ._checks import flag, positive, whole
+from ._defaults import is_given
 from ._inputs import Floats, Rows
 
 
@@ -21,10 +22,22 @@ class SupportVectorMachine(KernelModel):
         settings["tolerance"] = positive("tol", self.tol)
         settings["shrinking"] = flag("shrinking", self.shrinking)
         limit = whole("max_iter", self.max_iter, -1)
-        memory = min(int(positive("cache_size", self.cache_size) * 2**20), 2**62) + 1
+        cache = min(int(positive("cache_size", self.cache_size) * 2**20), 2**62)
+        if not isinstance(self.verbose, np.bool_):
+            whole("verbose", self.verbose, 0)
         return _native.Estimator(
-            name, kernel, settings, seed=seed, memory=memory, iterations=None if limit < 0 else limit
+            name,
+            kernel,
+            settings,
+            seed=seed,
+            cache=cache if is_given(self.cache_size) else None,
+            iterations=None if limit < 0 else limit,
         )
+
+    def _keep(self, model: _native.Model) -> None:
+        if self.verbose:
+            print(f"{type(self).__name__} {model.report}, with {len(model.part('support'))} support vectors")
+        super()._keep(model)
 
     def _training_rows(self, X: Any) -> Rows:
         rows = super()._training_rows(X)

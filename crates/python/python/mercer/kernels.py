@@ -45,7 +45,7 @@ class Kernel:
         columns = rows if others is None else others
         if not self._native.takes_text and rows.shape[1] != columns.shape[1]:
             raise ValueError(f"X has {rows.shape[1]} columns, but Y has {columns.shape[1]}; give the same ones")
-        dtype = np.result_type(_inputs.precision(rows), _inputs.precision(columns))
+        dtype = np.result_type(_inputs.precision(rows, rows), _inputs.precision(columns, columns))
         out = np.empty((_inputs.count(rows), _inputs.count(columns)), dtype)
         self._native.fill(rows, others, out)
         return out
