@@ -4,7 +4,6 @@ import functools
 import importlib
 import json
 import os
-import re
 from pathlib import Path
 
 import mercer
@@ -29,18 +28,18 @@ WORDINGS = {
     "fitted with probability=False": "fitted without probabilities",
     "break_ties must": "`break_ties=True` needs",
     "Cannot fit_inverse_transform": "needs the rows themselves",
-    "pass gamma, coef0": "do not apply to a callable or precomputed kernel",
+    "pass gamma, coef0": "does not apply to a callable or precomputed kernel",
 }
 
 current = {}
 outcomes = {}
 
 
-def noting_fit(fit):
-    @functools.wraps(fit)
+def noting_use(method):
+    @functools.wraps(method)
     def noted(*arguments, **keywords):
         current["reached"] = True
-        return fit(*arguments, **keywords)
+        return method(*arguments, **keywords)
 
     return noted
 
@@ -60,24 +59,22 @@ def pytest_configure(config):
     for module, names in SWAPS.items():
         for name in names:
             ours = getattr(mercer, name)
-            ours.fit = noting_fit(ours.fit)
+            ours.__init__, ours.fit = noting_use(ours.__init__), noting_use(ours.fit)
             setattr(importlib.import_module(module), name, ours)
     pytest.raises, pytest.warns = rewording(pytest.raises), rewording(pytest.warns)
 
 
-def pytest_collection_modifyitems(items):
-    # These test only classes that Mercer does not replace, and take much of the time.
-    items[:] = [item for item in items if not re.search("linear_?sv|liblinear|chi2_sampler", item.originalname)]
+def pytest_runtest_logstart():
+    current.clear()
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item, call):
+    """A test counts if it makes or fits one of Mercer's classes, or fails in any phase for any reason."""
     report = yield
-    if call.when == "call" and current.get("reached") and not report.skipped:
-        error = call.excinfo.exconly()[:400] if call.excinfo else None
+    if report.failed or call.when == "call" and current.get("reached") and not report.skipped:
+        error = call.excinfo.exconly()[:1000] if call.excinfo else "an unexpected pass" if report.failed else None
         outcomes[f"{item.path.name}::{item.name}"] = {"error": error, "reworded": "reworded" in current}
-    if call.when == "teardown":
-        current.clear()
     return report
 
 
