@@ -1,6 +1,6 @@
 //! The model file: a magic number, a version, a length, a CBOR body and a checksum.
 
-mod cbor;
+pub mod cbor;
 
 use std::fs::File;
 use std::io::{Read, Write};
@@ -174,7 +174,9 @@ impl ModelFile {
         let widened = || {
             let mut tree = Tree::serialized(&self.model).ok()?;
             widen_sparse_rows(&mut tree, &(old as u64).into(), width as u64);
-            let model: Box<dyn Model> = cbor::from_tree(tree).ok()?;
+            let mut bytes = Vec::new();
+            ciborium::into_writer(&tree, &mut bytes).ok()?;
+            let model: Box<dyn Model> = cbor::from_bytes(&bytes).ok()?;
             let kernel = model
                 .basis()
                 .filter(|basis| matches!(basis.rows(), Some(Data::Sparse(_))))

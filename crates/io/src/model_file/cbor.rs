@@ -1,14 +1,15 @@
 //! Reads CBOR into types that hold trait objects.
 //!
 //! typetag passes an error up by printing it, several times for each level of nesting. ciborium's
-//! errors print as Rust literals, so each pass would double the backslashes in the message. Here
-//! ciborium only parses, and the types are read from its tree with an error that prints as it is.
+//! errors print as Rust literals, so each pass would double the backslashes in the message, and ten
+//! nested pipelines would hang. Its deserializer is private and cannot be given another error type,
+//! and its tree takes ten times the memory of a model with many classes. So this one walks the
+//! items that ciborium writes (RFC 8949, section 3), with an error that prints as it is.
 
 use std::fmt::Display;
 
-use ciborium::Value as Tree;
-use serde::de::value::{MapAccessDeserializer, MapDeserializer, SeqDeserializer};
-use serde::de::{self, DeserializeOwned, Deserializer, IntoDeserializer, Visitor};
+use serde::de::value::MapAccessDeserializer;
+use serde::de::{self, DeserializeOwned, DeserializeSeed, Deserializer, IntoDeserializer, Visitor};
 
 use crate::printable;
 
@@ -21,7 +22,7 @@ const KEPT_AT_EACH_END: usize = 200;
 pub struct Fault(String);
 
 impl Fault {
-    pub fn new(message: impl Display) -> Self {
+    pub(super) fn new(message: impl Display) -> Self {
         let letters: Vec<char> = printable(&message.to_string()).chars().collect();
         if letters.len() <= 2 * KEPT_AT_EACH_END + 1 {
             return Self(letters.into_iter().collect());
@@ -42,55 +43,107 @@ impl de::Error for Fault {
     }
 }
 
-/// The value in some bytes.
+fn malformed() -> Fault {
+    Fault::new("its body is not well formed")
+}
+
+/// The value that fills some bytes.
 pub fn from_bytes<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Fault> {
-    from_tree(ciborium::from_reader(bytes).map_err(|error| match error {
-        ciborium::de::Error::RecursionLimitExceeded => Fault::new("it is nested too deeply"),
-        _ => Fault::new("its body is not well formed"),
-    })?)
+    let mut reader = Reader { rest: bytes, depth: 0 };
+    let value = T::deserialize(&mut reader)?;
+    if reader.rest.is_empty() { Ok(value) } else { Err(malformed()) }
 }
 
-pub fn from_tree<T: DeserializeOwned>(tree: Tree) -> Result<T, Fault> {
-    T::deserialize(Node(tree))
+const MAX_DEPTH: usize = 256;
+
+// The major types, in the top three bits of an item's first byte.
+const UNSIGNED: u8 = 0;
+const NEGATIVE: u8 = 1;
+const BYTES: u8 = 2;
+const TEXT: u8 = 3;
+const ARRAY: u8 = 4;
+const MAP: u8 = 5;
+
+// Items that are one byte.
+const FALSE: u8 = 0xf4;
+const TRUE: u8 = 0xf5;
+const NULL: u8 = 0xf6;
+const BREAK: u8 = 0xff;
+
+struct Reader<'de> {
+    rest: &'de [u8],
+    depth: usize,
 }
 
-struct Node(Tree);
+impl<'de> Reader<'de> {
+    fn take(&mut self, count: u64) -> Result<&'de [u8], Fault> {
+        usize::try_from(count).ok().and_then(|count| self.rest.split_off(..count)).ok_or_else(malformed)
+    }
 
-impl IntoDeserializer<'_, Fault> for Node {
-    type Deserializer = Self;
+    fn eat(&mut self, byte: u8) -> bool {
+        self.rest.strip_prefix(&[byte]).map(|rest| self.rest = rest).is_some()
+    }
 
-    fn into_deserializer(self) -> Self {
-        self
+    /// An item's major type, and its value or length. A collection without a length ends with `BREAK`.
+    fn head(&mut self) -> Result<(u8, Option<u64>), Fault> {
+        let first = self.take(1)?[0];
+        let argument = match first & 31 {
+            small @ ..24 => Some(small.into()),
+            size @ 24..28 => Some(self.take(1 << (size - 24))?.iter().fold(0, |all, &byte| all << 8 | u64::from(byte))),
+            31 => None,
+            _ => return Err(malformed()),
+        };
+        Ok((first >> 5, argument))
+    }
+
+    fn text(&mut self, length: u64) -> Result<&'de str, Fault> {
+        str::from_utf8(self.take(length)?).map_err(|_| malformed())
+    }
+
+    /// Lends the items of an array or a map to `visit`, which must take them all.
+    fn nested<R>(
+        &mut self,
+        left: Option<u64>,
+        visit: impl FnOnce(&mut Items<'_, 'de>) -> Result<R, Fault>,
+    ) -> Result<R, Fault> {
+        if self.depth == MAX_DEPTH {
+            return Err(Fault::new("it is nested too deeply"));
+        }
+        self.depth += 1;
+        let mut items = Items { reader: self, left };
+        let value = visit(&mut items)?;
+        if items.advance() {
+            return Err(Fault::new("a list or a map has too many items"));
+        }
+        self.depth -= 1;
+        Ok(value)
     }
 }
 
-fn entries<'de>(map: Vec<(Tree, Tree)>) -> MapDeserializer<'de, impl Iterator<Item = (Node, Node)>, Fault> {
-    MapDeserializer::new(map.into_iter().map(|(key, value)| (Node(key), Node(value))))
-}
-
-impl<'de> Deserializer<'de> for Node {
+impl<'de> Deserializer<'de> for &mut Reader<'de> {
     type Error = Fault;
 
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
-        match self.0 {
-            Tree::Null => visitor.visit_unit(),
-            Tree::Bool(flag) => visitor.visit_bool(flag),
-            Tree::Integer(number) => match (u64::try_from(number), i64::try_from(number)) {
-                (Ok(number), _) => visitor.visit_u64(number),
-                (_, Ok(number)) => visitor.visit_i64(number),
-                _ => visitor.visit_i128(number.into()),
+        match self.rest.first() {
+            Some(&FALSE | &TRUE) => visitor.visit_bool(self.take(1)? == [TRUE]),
+            Some(&NULL) => self.take(1).and_then(|_| visitor.visit_unit()),
+            // A float of 16, 32 or 64 bits.
+            Some(0xf9..=0xfb) => visitor
+                .visit_f64(ciborium::de::from_reader_with_buffer(&mut self.rest, &mut []).map_err(|_| malformed())?),
+            _ => match self.head()? {
+                (UNSIGNED, Some(value)) => visitor.visit_u64(value),
+                (NEGATIVE, Some(value)) => visitor.visit_i64(-1 - i64::try_from(value).map_err(|_| malformed())?),
+                (BYTES, Some(length)) => visitor.visit_borrowed_bytes(self.take(length)?),
+                (TEXT, Some(length)) => visitor.visit_borrowed_str(self.text(length)?),
+                (ARRAY, length) => self.nested(length, |items| visitor.visit_seq(items)),
+                (MAP, length) => self.nested(length, |items| visitor.visit_map(items)),
+                _ => Err(malformed()),
             },
-            Tree::Float(number) => visitor.visit_f64(number),
-            Tree::Text(text) => visitor.visit_string(text),
-            Tree::Bytes(bytes) => visitor.visit_byte_buf(bytes),
-            Tree::Array(items) => SeqDeserializer::new(items.into_iter().map(Node)).deserialize_any(visitor),
-            Tree::Map(map) => entries(map).deserialize_any(visitor),
-            _ => Err(Fault::new("it holds a tagged value")),
         }
     }
 
     fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
-        if self.0.is_null() { visitor.visit_none() } else { visitor.visit_some(self) }
+        if self.eat(NULL) { visitor.visit_none() } else { visitor.visit_some(self) }
     }
 
     fn deserialize_newtype_struct<V: Visitor<'de>>(self, _: &'static str, visitor: V) -> Result<V::Value, Fault> {
@@ -100,14 +153,14 @@ impl<'de> Deserializer<'de> for Node {
     /// A variant is its name, or a map from its name to its fields.
     fn deserialize_enum<V: Visitor<'de>>(
         self,
-        _: &'static str,
+        name: &'static str,
         _: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value, Fault> {
-        match self.0 {
-            Tree::Text(name) => visitor.visit_enum(name.into_deserializer()),
-            Tree::Map(map) if map.len() == 1 => visitor.visit_enum(MapAccessDeserializer::new(entries(map))),
-            other => Self(other).deserialize_any(visitor),
+        match self.head()? {
+            (TEXT, Some(length)) => visitor.visit_enum(self.text(length)?.into_deserializer()),
+            (MAP, Some(1)) => self.nested(Some(1), |items| visitor.visit_enum(MapAccessDeserializer::new(items))),
+            _ => Err(Fault::new(format!("a `{name}` must be a name, or a map from one name to its fields"))),
         }
     }
 
@@ -118,5 +171,63 @@ impl<'de> Deserializer<'de> for Node {
     serde::forward_to_deserialize_any! {
         bool i8 i16 i32 i64 i128 u8 u16 u32 u64 u128 f32 f64 char str string bytes byte_buf unit unit_struct seq tuple
         tuple_struct map struct identifier ignored_any
+    }
+}
+
+/// The items of an array, or the pairs of a map. It gives no hint of their number, which may be a lie.
+struct Items<'r, 'de> {
+    reader: &'r mut Reader<'de>,
+    left: Option<u64>,
+}
+
+impl Items<'_, '_> {
+    /// Counts off an item, unless there is none.
+    fn advance(&mut self) -> bool {
+        if self.left.is_none() && self.reader.eat(BREAK) {
+            self.left = Some(0);
+        }
+        let has_more = self.left != Some(0);
+        self.left = self.left.map(|left| left.saturating_sub(1));
+        has_more
+    }
+}
+
+impl<'de> de::SeqAccess<'de> for Items<'_, 'de> {
+    type Error = Fault;
+
+    fn next_element_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>, Fault> {
+        self.advance().then(|| seed.deserialize(&mut *self.reader)).transpose()
+    }
+}
+
+impl<'de> de::MapAccess<'de> for Items<'_, 'de> {
+    type Error = Fault;
+
+    fn next_key_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>, Fault> {
+        de::SeqAccess::next_element_seed(self, seed)
+    }
+
+    fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, Fault> {
+        seed.deserialize(&mut *self.reader)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use ciborium::{Value, cbor};
+
+    use super::from_bytes;
+
+    #[test]
+    fn it_reads_what_ciborium_writes() {
+        let numbers = cbor!([0, 23, 24, 256, 65_536, u64::MAX, -1, -25, i64::MIN, 0.5, 1e10, 0.1, f64::INFINITY]);
+        let value = cbor!({"é" => [true, false, null, Value::Bytes(vec![7; 300])], "" => {}, "n" => numbers.unwrap()});
+        let mut bytes = Vec::new();
+        ciborium::into_writer(value.as_ref().unwrap(), &mut bytes).unwrap();
+        assert_eq!(from_bytes::<Value>(&bytes).unwrap(), value.unwrap());
+        assert!((0..bytes.len()).all(|length| from_bytes::<Value>(&bytes[..length]).is_err()));
+        // Lists without a length: [[1], 2], and one that is too long for its tuple.
+        assert_eq!(from_bytes::<([u8; 1], u8)>(b"\x9f\x9f\x01\xff\x02\xff").unwrap(), ([1], 2));
+        assert!(from_bytes::<(u8,)>(b"\x9f\x01\x02\xff").is_err());
     }
 }
