@@ -15,6 +15,15 @@ use crate::{Error, Result, Sample};
 /// How many levels deep kernels and feature maps may be nested.
 pub const MAX_DEPTH: usize = 32;
 
+/// How many feature maps one kernel or map may hold. Those in a chain each take a stack frame.
+pub const MAX_MAPS: usize = 1024;
+
+/// As much of a user's text as an error quotes.
+fn abridged(text: &str) -> String {
+    const KEPT: usize = 200;
+    text.char_indices().nth(KEPT).map_or(text.into(), |(end, _)| format!("{}…", &text[..end]))
+}
+
 /// Declares a kernel: its typetag name, its formula in words, and a [`Param`] for each field.
 #[macro_export]
 macro_rules! declare_kernel {
@@ -208,9 +217,10 @@ pub fn find(kind: Kind, name: &str) -> Result<&'static Declaration> {
         (Some(declaration), None) => Ok(declaration),
         (Some(_), Some(_)) => Err(Error::DuplicateTag { kind: kind.noun(), name: name.into() }),
         (None, _) => {
-            let hint = nearest(name, all(kind).iter().map(|entry| entry.name));
+            let name = abridged(name);
+            let hint = nearest(&name, all(kind).iter().map(|entry| entry.name));
             let hint = hint.map_or(String::new(), |near| format!(" (did you mean `{near}`?)"));
-            Err(Error::Unknown { kind: kind.noun(), name: name.into(), hint })
+            Err(Error::Unknown { kind: kind.noun(), name, hint })
         }
     }
 }

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
-use super::{Declaration, Domain, Fallback, Kind, MAX_DEPTH, Setting, find};
+use super::{Declaration, Domain, Fallback, Kind, MAX_DEPTH, MAX_MAPS, Setting, abridged, find};
 use crate::{Error, Kernel, Result, Sample, expression};
 
 type Args = Map<String, Value>;
@@ -33,14 +33,35 @@ pub fn find_any(name: &str, likely: Kind) -> Result<&'static Declaration> {
 
 pub fn unknown_parameter(owner: &str, name: &str, valid: &[&str]) -> Error {
     let valid = if valid.is_empty() { "it takes none".into() } else { format!("it takes {}", valid.join(", ")) };
-    Error::UnknownParameter { owner: owner.into(), name: name.into(), valid }
+    Error::UnknownParameter { owner: abridged(owner), name: abridged(name), valid: abridged(&valid) }
 }
 
 /// Checks a tree against the declarations, resolves aliases and fills in defaults.
 pub fn complete(node: &mut Value, kind: Kind) -> Result<()> {
-    conform(node, Domain::Part(kind), 0)?
-        .then_some(())
-        .ok_or_else(|| Error::invalid(&expression::print(node), format!("this is not a {}", kind.noun())))
+    if !conform(node, Domain::Part(kind), 0)? {
+        return Err(Error::invalid(&abridged(&expression::print(node)), format!("this is not a {}", kind.noun())));
+    }
+    match count_maps(node, Domain::Part(kind)) {
+        ..=MAX_MAPS => Ok(()),
+        count => Err(Error::Layout(format!("{count} feature maps are past the limit of {MAX_MAPS}; use fewer"))),
+    }
+}
+
+/// The number of feature maps in a value that is in its domain.
+fn count_maps(value: &Value, domain: Domain) -> usize {
+    match domain {
+        Domain::List(item @ (Domain::Part(_) | Domain::List(_))) => {
+            value.as_array().into_iter().flatten().map(|value| count_maps(value, *item)).sum()
+        }
+        Domain::Part(kind) => {
+            let Some((Ok(declaration), args)) = open(value).map(|(name, args)| (find(kind, name), args)) else {
+                return 0;
+            };
+            let inside = declaration.params.iter().map(|param| count_maps(&args[param.name], param.domain));
+            usize::from(kind == Kind::Map) + inside.sum::<usize>()
+        }
+        _ => 0,
+    }
 }
 
 /// Whether a value is in its domain, after giving numbers the type that their field has.
@@ -90,7 +111,7 @@ fn conform_part(node: &mut Value, kind: Kind, depth: usize) -> Result<bool> {
             owner: owner.into(),
             name: name.into(),
             expected: domain.to_string(),
-            found: if value.is_null() { "missing or not finite".into() } else { expression::print(value) },
+            found: if value.is_null() { "missing or not finite".into() } else { abridged(&expression::print(value)) },
         })
     };
     for param in declaration.params {

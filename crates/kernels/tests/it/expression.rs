@@ -60,6 +60,22 @@ fn parameters_are_set_by_name() {
     assert!(sum.with("gamma", 1.0).unwrap_err().to_string().contains("rbf.gamma, rbf.sigma"));
 }
 
+#[test]
+fn a_long_expression_works_or_gets_a_short_error() {
+    let chain = |length: usize| format!("mapped(linear, chain([{}]))", "identity,".repeat(length));
+    assert_eq!(kernel(&chain(1000)).eval(&[2.0], &[3.0]), Ok(6.0));
+    let sum = kernel(&vec!["rbf(1)"; 50_000].join("+"));
+    assert_eq!(sum.eval(&[2.0], &[2.0]), Ok(50_000.0));
+
+    let list = format!("[{}]", "1,".repeat(100_000));
+    let texts = [chain(100_000), "x".repeat(100_000), format!("rbf(gamma={list})"), list];
+    let errors = texts.iter().map(|text| text.parse::<AnyKernel>()).chain([sum.with("gamma", 2.0)]);
+    for (error, phrase) in errors.zip(["limit of 1024", "unknown", "positive", "not a kernel", "no parameter"]) {
+        let message = error.unwrap_err().to_string();
+        assert!(message.contains(phrase) && message.len() < 600, "{message:.700}");
+    }
+}
+
 const TOKENS: &[&str] = &[
     "rbf",
     "linear",
