@@ -283,7 +283,8 @@ fn each_batch(
 ) -> Result<()> {
     use mercer_kernels::Error::{Negative, NotFinite};
     let classes = model.classes().len();
-    let step = (BATCH_BYTES.min(context.compute.memory / 4) / (4 * classes * (classes + 1))).max(1);
+    // Partial sums take twice the room of the scores.
+    let step = (BATCH_BYTES.min(context.compute.memory / 8) / (4 * classes * (classes + 1))).max(1);
     if queries.len() <= step {
         return visit(0, &model.scores(queries, context)?);
     }
@@ -336,7 +337,7 @@ pub fn cross_validate(
     context: &Context,
 ) -> Result<Vec<Evaluation>> {
     folds.check(dataset.len())?;
-    let mut evaluations: Vec<Evaluation> = Vec::new();
+    let mut evaluations: Vec<Evaluation> = Vec::with_capacity(folds.count());
     for split in folds.splits() {
         let model = estimator.fit_model(&dataset.select(&split.train, &split.train).view()?, context)?;
         let held_out = dataset.select(&split.test, &split.train);

@@ -144,8 +144,11 @@ impl Folds {
         match &self.plan {
             Plan::Given(splits) => splits[fold].clone(),
             Plan::Assigned { fold_of, .. } => {
-                let (test, train) = (0..fold_of.len()).partition(|&row| fold_of[row] == fold);
-                Split { train, test }
+                let mut split = Split { train: Vec::with_capacity(fold_of.len()), test: Vec::new() };
+                for (row, &own) in fold_of.iter().enumerate() {
+                    if own == fold { &mut split.test } else { &mut split.train }.push(row);
+                }
+                split
             }
             Plan::Forward { rows, cuts } => {
                 Split { train: rows[..cuts[fold]].to_vec(), test: rows[cuts[fold]..cuts[fold + 1]].to_vec() }
