@@ -23,8 +23,8 @@ const STEPS: [Step; 8] = [
 /// One selection of features for all steps lets them share their builds.
 const RUST: &str = "--locked --all-features";
 
-/// The one crate outside the workspace.
-const EXAMPLE_WHEEL: &str = "examples/custom-kernel-python";
+/// The crates outside the workspace: the example wheel and the fuzz targets.
+const OUTSIDE: [&str; 2] = ["examples/custom-kernel-python", "fuzz"];
 
 pub fn run(names: &[String]) -> Result {
     if let Some(name) = names.iter().find(|name| !STEPS.iter().any(|step| step.0 == *name)) {
@@ -43,21 +43,26 @@ pub fn build() -> Result {
     cargo(&format!("build {RUST} --bins --examples"))
 }
 
-/// Gives the example wheel the workspace's versions, so that a new release elsewhere cannot break it.
-fn lock_example_wheel() -> Result {
-    std::fs::copy(root().join("Cargo.lock"), root().join(EXAMPLE_WHEEL).join("Cargo.lock"))?;
+/// Gives the crates outside the workspace its versions, so that a new release elsewhere cannot break them.
+fn lock_outside() -> Result {
+    for folder in OUTSIDE {
+        std::fs::copy(root().join("Cargo.lock"), root().join(folder).join("Cargo.lock"))?;
+    }
     Ok(())
 }
 
 fn format() -> Result {
     cargo("fmt --all --check")?;
-    cargo(&format!("fmt --manifest-path {EXAMPLE_WHEEL}/Cargo.toml --check"))
+    OUTSIDE.iter().try_for_each(|folder| cargo(&format!("fmt --manifest-path {folder}/Cargo.toml --check")))
 }
 
 fn clippy() -> Result {
     cargo(&format!("clippy {RUST} --workspace --all-targets -- -D warnings"))?;
-    lock_example_wheel()?;
-    cargo(&format!("clippy --manifest-path {EXAMPLE_WHEEL}/Cargo.toml -- -D warnings"))
+    lock_outside()?;
+    // By default the fuzz targets compile libFuzzer, which takes a C++ compiler.
+    let lint =
+        |folder| cargo(&format!("clippy --manifest-path {folder}/Cargo.toml --no-default-features -- -D warnings"));
+    OUTSIDE.into_iter().try_for_each(lint)
 }
 
 fn test() -> Result {
@@ -102,7 +107,7 @@ fn python() -> Result {
     run("mypy", "--ignore-missing-imports --disallow-untyped-defs benches/compare crates/models/tests/reference")?;
     shell::run(venv.command("mypy", "")?.current_dir(root().join("crates/python")))?;
     build()?;
-    lock_example_wheel()?;
+    lock_outside()?;
     run("pytest", "crates/python/tests")?;
     // No time is judged here. It shows that the benchmarks still run, through each interface.
     let rows = "benches/compare/run.py *-100x2-dense --alone --through rust avx2 python program";
