@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from numbers import Integral
-from typing import Any
+from typing import Any, Self
 
 import sklearn
 import threadpoolctl
@@ -33,6 +33,12 @@ class _Carrier(int):
     """scikit-learn's value for `_KEY`, which it is to every use of theirs, with our settings attached."""
 
     settings: _Settings | None
+    #: Whether this process has made or unpickled one. Until then a single row's prediction need not look.
+    exists = False
+
+    def __new__(cls, value: int) -> Self:
+        cls.exists = True
+        return super().__new__(cls, value)
 
 
 _KEY = "pairwise_dist_chunk_size"
@@ -85,15 +91,17 @@ threadpoolctl.register(_ThreadLimit)
 
 def resources() -> tuple[int, int | None]:
     """The threads, and the memory if it was set. The native module asks before each job."""
+    if not _Carrier.exists:
+        return _ThreadLimit.limit, None
     settings, limit = _own() or _fallback, _ThreadLimit.limit
     threads = settings.threads or limit
-    return int(min(threads, limit) if is_given(limit) else threads), settings.memory
+    return min(threads, limit) if is_given(limit) else threads, settings.memory
 
 
 def get_config() -> dict[str, int]:
     """The current `threads`, and the `memory` budget of one call in bytes."""
     threads, memory = resources()
-    return {"threads": threads, "memory": memory or _native.default_resources()[1]}
+    return {"threads": int(threads), "memory": memory or _native.default_resources()[1]}
 
 
 def set_config(*, threads: int | None = None, memory: int | None = None) -> None:
