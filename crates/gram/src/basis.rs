@@ -8,9 +8,8 @@ use mercer_kernels::{AnyKernel, Data, Float, Matrix, OwnedData, Row, Shape, Spar
 use pulp::Arch;
 use serde::{Deserialize, Serialize};
 
-use crate::engine::{Block, Engine, PerPrecision, Plan, Rows};
-use crate::gram::{SINGLE_ACCURACY, VERY_COSTLY};
-use crate::{Compute, Error, Result, Rounding};
+use crate::engine::{Block, Engine, Extent, PerPrecision, Plan, Rows};
+use crate::{Compute, Error, ErrorBound, Result};
 
 /// The functions k(·, c) for some centres c, such as support vectors or Nystroem landmarks.
 #[derive(Debug, Deserialize)]
@@ -64,11 +63,18 @@ impl Clone for Basis {
     }
 }
 
-/// The centres in blocks, and what is known of them for estimating rounding.
+/// The centres in blocks, and what is known of them for the error bound.
 #[derive(Debug)]
 pub(crate) struct Packed<T> {
     pub blocks: Vec<Block<T>>,
-    pub radii: Vec<f64>,
+    pub extents: Vec<Extent>,
+}
+
+impl<T> Packed<T> {
+    /// For each leaf, `stretch` times the radius of the centres.
+    pub fn radii(&self, stretch: f64) -> Vec<f64> {
+        self.extents.iter().map(|extent| extent.radius * stretch).collect()
+    }
 }
 
 impl Basis {
@@ -149,11 +155,6 @@ impl Basis {
         self.plan.as_ref().map_or(16.0, |plan| plan.cost)
     }
 
-    /// Whether a kernel value costs far more than moving it.
-    pub fn is_very_costly(&self) -> bool {
-        self.cost() > VERY_COSTLY
-    }
-
     pub(crate) fn plan(&self) -> Option<&Plan> {
         self.plan.as_ref()
     }
@@ -161,13 +162,13 @@ impl Basis {
     /// The centres in blocks, none of which spans two of `groups`.
     pub(crate) fn pack<T: Float>(&self, groups: impl Iterator<Item = Range<usize>>) -> Packed<T> {
         let (Some(plan), Some(data)) = (self.plan(), self.rows()) else {
-            return Packed { blocks: Vec::new(), radii: Vec::new() };
+            return Packed { blocks: Vec::new(), extents: Vec::new() };
         };
-        let (rows, all) = (Rows::beside(plan, data), (0..data.len()).collect::<Vec<_>>());
+        let (rows, all) = (Rows::beside(plan, data, || false), (0..data.len()).collect::<Vec<_>>());
         let engine = Engine::new(plan, &rows, Arch::new()).beside(data);
         let chunks = groups.flat_map(|group| all[group].chunks(plan.block_len()));
         let blocks = chunks.map(|chosen| Block::detached(engine, chosen)).collect();
-        Packed { blocks, radii: rows.radii().collect() }
+        Packed { blocks, extents: rows.extents().collect() }
     }
 
     fn packed<T: Float>(&self) -> &Packed<T> {
@@ -199,14 +200,6 @@ impl Basis {
         Ok(rows)
     }
 
-    /// For each leaf, how far queries may lie from its origin while `suffices` holds of `f32`
-    /// entries; `None` if it fails even among the centres.
-    pub(crate) fn single_reach(&self, radii: &[f64], suffices: impl Fn(Rounding) -> bool) -> Option<Vec<f64>> {
-        let plan = self.plan()?;
-        let stretch = [1024.0, 4.0, 1.5, 1.0].into_iter().find(|&stretch| suffices(plan.rounding(radii, stretch)))?;
-        Some(radii.iter().map(|radius| radius * stretch).collect())
-    }
-
     /// The kernel values of each query against each centre, within the memory budget.
     pub fn cross<T: Float>(&self, queries: Data<'_>, compute: &Compute) -> Result<Matrix<T>> {
         let (rows, columns) = (queries.len(), self.len());
@@ -229,13 +222,13 @@ impl Basis {
         compute: &Compute,
     ) -> Result<()> {
         self.accept(queries)?;
-        let (len, reach) = (self.len(), self.reach::<T>(compute));
+        let (len, radii) = (self.len(), self.single_radii::<T>(compute));
         assert_eq!(out.len(), range.len() * len, "one value for each query and centre");
         let (step, work) =
             (self.plan().map_or(64, |plan| plan.task_rows(range.len(), len)), self.cost() * out.len() as f64);
         let tasks = range.step_by(step).zip(out.chunks_mut((step * len).max(1)));
         compute
-            .try_map(work, tasks, |(first, out)| self.fill_lines(queries, first, out, reach.as_deref(), compute))
+            .try_map(work, tasks, |(first, out)| self.fill_lines(queries, first, out, radii.as_deref(), compute))
             .map(drop)
     }
 
@@ -250,7 +243,7 @@ impl Basis {
         step: impl Fn(&mut S, usize, MatRef<'_, T>) + Sync,
     ) -> Result<Vec<S>> {
         self.accept(queries)?;
-        let (rows, len, reach) = (queries.len(), self.len().max(1), self.reach::<T>(compute));
+        let (rows, len, radii) = (queries.len(), self.len().max(1), self.single_radii::<T>(compute));
         let height = self
             .plan()
             .map_or(0, |plan| plan.tile_rows::<T>())
@@ -261,7 +254,7 @@ impl Basis {
                 (start(), AVec::<T>::from_iter(0, std::iter::repeat_n(T::ZERO, height.min(rows) * self.len())));
             for first in (start_row..rows.min(start_row + share)).step_by(height) {
                 let count = height.min(rows - first);
-                self.fill_lines(queries, first, &mut panel[..count * self.len()], reach.as_deref(), compute)?;
+                self.fill_lines(queries, first, &mut panel[..count * self.len()], radii.as_deref(), compute)?;
                 step(&mut state, first, MatRef::from_row_major_slice(&panel[..count * self.len()], count, self.len()));
             }
             Ok(state)
@@ -269,10 +262,13 @@ impl Basis {
     }
 
     /// How far queries may lie for `f32` tiles to fill an output in `T`; `None` if they may not.
-    fn reach<T: Float>(&self, compute: &Compute) -> Option<Vec<f64>> {
+    fn single_radii<T: Float>(&self, compute: &Compute) -> Option<Vec<f64>> {
         let packed = (size_of::<T>() == 4 && !compute.paths.double_only).then(|| self.packed::<f32>())?;
-        let magnitude = self.plan()?.rounding(&packed.radii, 1.0).magnitude;
-        self.single_reach(&packed.radii, |rounding| rounding.error <= SINGLE_ACCURACY * magnitude)
+        let plan = self.plan()?;
+        let magnitude = plan.error_bound(&packed.extents, 1.0).magnitude;
+        let suits =
+            |&stretch: &f64| ErrorBound { magnitude, ..plan.error_bound(&packed.extents, stretch) }.suits_entries();
+        [1024.0, 4.0, 1.5, 1.0].into_iter().find(suits).map(|stretch| packed.radii(stretch))
     }
 
     /// Fills `out` with the lines of the queries from `first` on, on this thread.
@@ -281,10 +277,10 @@ impl Basis {
         queries: Data<'_>,
         first: usize,
         out: &mut [T],
-        reach: Option<&[f64]>,
+        radii: Option<&[f64]>,
         compute: &Compute,
     ) -> Result<()> {
-        let (len, arch) = (self.len(), compute.arch());
+        let len = self.len();
         let range = first..first + out.len() / len.max(1);
         let Some(plan) = self.plan() else {
             return queries.try_each_row(range, |index, row| {
@@ -294,34 +290,32 @@ impl Basis {
             });
         };
         let all: Vec<usize> = (0..range.len()).collect();
-        let finite = match self.load_within(plan, queries, range.clone(), reach)? {
-            Some(rows) => Engine::new(plan, &rows, arch).beside_from(queries, first).copy(
-                &all,
-                &self.packed::<f32>().blocks,
-                out,
-                len,
-            ),
-            None => Engine::new(plan, &self.load(plan, queries, range)?, arch).beside_from(queries, first).copy(
-                &all,
-                &self.packed::<f64>().blocks,
-                out,
-                len,
-            ),
-        };
+        let finite =
+            match self.load_within(plan, queries, range.clone(), radii)? {
+                Some(rows) => Engine::within(plan, &rows, compute).beside_from(queries, first).copy(
+                    &all,
+                    &self.packed::<f32>().blocks,
+                    out,
+                    len,
+                ),
+                None => Engine::within(plan, &self.load(plan, queries, range)?, compute)
+                    .beside_from(queries, first)
+                    .copy(&all, &self.packed::<f64>().blocks, out, len),
+            };
         if finite { Ok(()) } else { Err(Error::Overflow) }
     }
 
-    /// Some queries in `f32`, if there is a `reach` and they lie within it.
+    /// Some queries in `f32`, if there are `radii` and they lie within them.
     pub(crate) fn load_within(
         &self,
         plan: &Plan,
         queries: Data<'_>,
         range: Range<usize>,
-        reach: Option<&[f64]>,
+        radii: Option<&[f64]>,
     ) -> Result<Option<Rows<f32>>> {
-        let Some(reach) = reach else { return Ok(None) };
+        let Some(radii) = radii else { return Ok(None) };
         let rows = self.load(plan, queries, range)?;
-        let is_within = rows.radii().zip(reach).all(|(radius, &reach)| radius <= reach);
+        let is_within = rows.extents().zip(radii).all(|(extent, &radius)| extent.radius <= radius);
         Ok(is_within.then_some(rows))
     }
 }

@@ -5,10 +5,10 @@ use mercer_kernels::data::zeroed;
 
 use crate::engine::{Block, Buffers, Engine, add_lines};
 use crate::gram::Source;
-use crate::{Compute, Error, Gram, Result};
+use crate::{Compute, Error, Gram, Result, Reuse};
 
-/// Once this share of very costly columns is wanted, the rest are computed too. Symmetry then
-/// takes at most half as long again as stopping would, and about half as long as going on.
+/// Once this share of very costly columns is wanted, the rest are computed too. By symmetry the whole
+/// matrix costs only half of its entries, which is little more than was asked for.
 const COMPLETED_SHARE: f64 = 0.4;
 
 /// Past this many bytes, a column that is not very costly is kept only once doing without it has cost
@@ -52,7 +52,7 @@ impl<'g, T: Float> Cache<'g, T> {
             values: zeroed(capacity * len.next_multiple_of(line)),
             line,
             capacity,
-            is_very_costly: gram.is_very_costly(),
+            is_very_costly: gram.is_worth(Reuse::Always),
             misses: vec![0; len],
             slots: vec![None; len],
             owners: Vec::new(),

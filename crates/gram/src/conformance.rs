@@ -190,7 +190,7 @@ fn check_tiles(kernel: &AnyKernel, data: Data<'_>, reference: &Matrix) -> Outcom
             // f32 tiles are accurate against the largest value that such rows could give.
             let size = reference.view().norm_max();
             if (1e-30..1e30).contains(&size) {
-                let (single, share) = (gram.matrix::<f32>()?, 1e-4 * (gram.rounding().magnitude / size).max(1.0));
+                let (single, share) = (gram.matrix::<f32>()?, 1e-4 * (gram.error_bound().magnitude / size).max(1.0));
                 agree(&format!("f32 near f64, {compute:?}"), |i, j| single[(i, j)].into(), reference, share)?;
             }
         }

@@ -30,6 +30,9 @@ pub enum Error {
     )]
     OverBudget { what: String, needed: f64, budget: usize, remedy: &'static str },
 
+    #[error("{what} needs {:.0} MiB, which the system will not give this process; {remedy}", needed / MIB)]
+    OutOfMemory { what: String, needed: f64, remedy: &'static str },
+
     #[error("{0}")]
     Mismatch(String),
 

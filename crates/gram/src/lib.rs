@@ -28,20 +28,24 @@ mod cache;
 mod compute;
 #[cfg(feature = "conformance")]
 pub mod conformance;
+mod cost;
 mod diagnosis;
 mod engine;
 mod error;
 mod expansion;
 mod gram;
 mod operator;
+mod precision;
 mod submatrix;
 
 pub use basis::Basis;
-pub use compute::{Compute, InstructionSet, Paths};
+pub use compute::{Compute, InstructionSet, Paths, PoolHandle};
+pub use cost::Reuse;
 pub use diagnosis::{Diagnosis, clip_to_psd};
-pub use engine::{Rounding, Scratch};
+pub use engine::Scratch;
 pub use error::{Error, Result};
-pub use expansion::Expansion;
+pub use expansion::{Expansion, Primal};
 pub use gram::{Gram, Measured};
 pub use operator::Operator;
+pub use precision::ErrorBound;
 pub use submatrix::Submatrix;

@@ -11,7 +11,7 @@ use pulp::Arch;
 
 use crate::engine::{Block, Buffers, add_dots, add_lines};
 use crate::gram::Source;
-use crate::{Error, Gram, Result};
+use crate::{Error, ErrorBound, Gram, Result};
 
 /// The side of a square tile.
 const SIDE: usize = 8 * STRIP;
@@ -51,8 +51,9 @@ impl<'g, T: Float> Operator<'g, T> {
         operator.blocks = gram
             .compute()
             .map(30.0 * gram.cost() * all.len() as f64, all.chunks(SIDE), |rows| Block::new(engine, rows));
-        let room =
-            if gram.compute().paths.cache == Some(false) { 0 } else { allowance / (SIDE * SIDE * size_of::<T>()) };
+        let tile_bytes = SIDE * SIDE * size_of::<T>();
+        let useful = tiles_before(operator.blocks.len()).saturating_mul(tile_bytes);
+        let room = gram.compute().grant_cache(allowance.min(useful)) / tile_bytes;
         let bands = (0..=operator.blocks.len()).take_while(|&bands| tiles_before(bands) <= room).last().unwrap_or(0);
         let mut stored: Vec<T> = zeroed(tiles_before(bands) * SIDE * SIDE + STRIP);
         operator.start = stored.as_ptr().align_offset(64).min(STRIP);
@@ -66,6 +67,11 @@ impl<'g, T: Float> Operator<'g, T> {
         )?;
         operator.stored = stored;
         Ok(operator)
+    }
+
+    /// The bound on the error in an entry of its product with a vector of L1 norm `total`, under `bound`.
+    pub fn error(bound: ErrorBound, total: f64) -> f64 {
+        bound.of_product(SIDE, total)
     }
 
     fn span(&self, band: usize) -> Range<usize> {

@@ -4,7 +4,7 @@ use mercer_kernels::Float;
 
 use crate::cache::Cache;
 use crate::engine::Buffers;
-use crate::{Gram, Result};
+use crate::{Gram, Result, Reuse};
 
 /// K[rows, rows] for some rows, such as those of two classes. Indices count within them.
 ///
@@ -23,13 +23,13 @@ pub struct Submatrix<'g> {
 impl<'g> Submatrix<'g> {
     /// The submatrix of `rows`, whose cache may take `allowance` bytes.
     pub fn new(gram: &'g Gram<'g>, rows: Vec<usize>, allowance: usize) -> Self {
-        let allowance = allowance.min(Self::useful_memory(gram, rows.len()));
+        let allowance = gram.compute().grant_cache(allowance.min(Self::useful_memory(gram, rows.len())));
         Self { gram, rows, allowance, single: None, double: None, uncached_doubles: 0 }
     }
 
     /// The most memory that a submatrix of `len` rows can put to use.
     pub fn useful_memory(gram: &Gram<'_>, len: usize) -> usize {
-        let block = gram.plan().filter(|_| gram.is_costly()).map(|plan| plan.block_len());
+        let block = gram.plan().filter(|_| gram.is_worth(Reuse::Cache)).map(|plan| plan.block_len());
         block.map_or(0, |block| len.next_multiple_of(block).saturating_mul(len).saturating_mul(size_of::<f64>()))
     }
 
@@ -106,13 +106,14 @@ impl<'g> Submatrix<'g> {
         out: &mut [T],
         stride: usize,
     ) -> Result<()> {
-        let is_very_costly = self.gram.is_very_costly();
+        let is_very_costly = self.gram.is_worth(Reuse::Always);
         if let Some(cache) = cache.as_mut().filter(|_| is_very_costly && indices.len() >= self.rows.len()) {
             cache.fetch_all()?;
         }
         // With few of its columns cached, or cheap entries, a block is computed sooner than it is pieced together.
         let cached = |cache: &Cache<'g, T>| indices.iter().filter(|&&row| cache.holds(row)).count();
-        let Some(cache) = cache.filter(|cache| self.gram.cost() > 200.0 && 4 * cached(cache) >= indices.len()) else {
+        let Some(cache) = cache.filter(|cache| self.gram.is_worth(Reuse::Gather) && 4 * cached(cache) >= indices.len())
+        else {
             return self.gram.square::<T, T>(&self.in_gram(indices), out, stride, is_very_costly);
         };
         // An entry is known if its row or its column is cached.

@@ -43,18 +43,19 @@ pub fn solve(
 ) -> Result<(Mat<f64>, Report)> {
     let Options { tolerance, mut precision, .. } = options;
     let (mut solution, mut residuals) = (Mat::zeros(targets.nrows(), targets.ncols()), targets.to_owned());
-    let mut steered = system.precondition(targets);
-    let scales = system.size(targets, steered.as_ref());
-    let gap_of = |residuals: &Mat<f64>, steered: &Mat<f64>| {
-        let shares = system.size(residuals.as_ref(), steered.as_ref()).into_iter().zip(&scales);
+    let mut preconditioned = system.precondition(targets);
+    let scales = system.size(targets, preconditioned.as_ref());
+    let gap_of = |residuals: &Mat<f64>, preconditioned: &Mat<f64>| {
+        let shares = system.size(residuals.as_ref(), preconditioned.as_ref()).into_iter().zip(&scales);
         shares.map(|(size, &scale)| if scale > 0.0 { size / scale } else { 0.0 }).fold(0.0, f64::max)
     };
-    let (mut gap, mut iterations, mut limit) = (gap_of(&residuals, &steered), 0, None);
+    let (mut gap, mut iterations, mut limit) = (gap_of(&residuals, &preconditioned), 0, None);
     while gap > tolerance && limit.is_none() {
         // Single precision gains five digits at most before its residual drifts from the true one.
         let is_far = precision == Precision::Single && tolerance < 3e-6 * gap;
         let goal = if is_far { 3e-5 * gap } else { 0.7 * tolerance };
-        let (start, mut directions, mut energies) = (gap, steered.clone(), column_dots(&residuals, &steered));
+        let (start, mut directions, mut energies) =
+            (gap, preconditioned.clone(), column_dots(&residuals, &preconditioned));
         let (mut best, mut best_at) = (gap, iterations);
         while gap > goal && limit.is_none() && (precision == Precision::Double || iterations < best_at + 10) {
             let images = system.apply(directions.as_ref(), precision)?;
@@ -69,12 +70,13 @@ pub fn solve(
                 add_scaled(solution.subcols_mut(j, 1), energies[j] / curvatures[j], directions.subcols(j, 1));
                 add_scaled(residuals.subcols_mut(j, 1), -energies[j] / curvatures[j], images.subcols(j, 1));
             }
-            steered = system.precondition(residuals.as_ref());
-            let before = std::mem::replace(&mut energies, column_dots(&residuals, &steered));
-            directions = Mat::from_fn(steered.nrows(), steered.ncols(), |i, j| {
-                steered[(i, j)] + if before[j] > 0.0 { energies[j] / before[j] * directions[(i, j)] } else { 0.0 }
+            preconditioned = system.precondition(residuals.as_ref());
+            let before = std::mem::replace(&mut energies, column_dots(&residuals, &preconditioned));
+            directions = Mat::from_fn(preconditioned.nrows(), preconditioned.ncols(), |i, j| {
+                preconditioned[(i, j)]
+                    + if before[j] > 0.0 { energies[j] / before[j] * directions[(i, j)] } else { 0.0 }
             });
-            (gap, iterations) = (gap_of(&residuals, &steered), iterations + 1);
+            (gap, iterations) = (gap_of(&residuals, &preconditioned), iterations + 1);
             if gap < best {
                 (best, best_at) = (gap, iterations);
             }
@@ -85,8 +87,8 @@ pub fn solve(
         if !residuals.is_all_finite() {
             return Err(Error::Overflow);
         }
-        steered = system.precondition(residuals.as_ref());
-        gap = gap_of(&residuals, &steered);
+        preconditioned = system.precondition(residuals.as_ref());
+        gap = gap_of(&residuals, &preconditioned);
         if gap > 0.3 * start && std::mem::replace(&mut precision, Precision::Double) == Precision::Double {
             limit = limit.or(Some(Stop::Rounding));
         }

@@ -9,12 +9,12 @@ use faer::linalg::matmul::dot::inner_prod;
 use faer::linalg::matmul::matmul;
 use faer::linalg::matmul::triangular::{self, BlockStructure};
 use faer::linalg::qr::no_pivoting::factor::{qr_in_place, qr_in_place_scratch};
-use faer::linalg::svd::{ComputeSvdVectors, svd, svd_scratch};
 use faer::linalg::triangular_inverse::invert_lower_triangular;
 use faer::linalg::triangular_solve::{solve_lower_triangular_in_place, solve_upper_triangular_in_place};
+use faer::reborrow::{Reborrow, ReborrowMut};
 use faer::{Accum, Col, ColRef, Conj, Mat, MatMut, MatRef, Par};
 
-use crate::{Error, Result};
+use crate::{Error, Observer, Resources, Result};
 
 /// faer splits a product with one vector by the number of threads, which would show in the last bits.
 fn steady(par: Par, rows: usize, columns: usize) -> Par {
@@ -48,6 +48,10 @@ pub fn product(left: MatRef<'_, f64>, right: MatRef<'_, f64>, par: Par) -> Mat<f
 
 /// Adds `rowsᵀ * rows` to the lower triangle of `out`.
 pub fn add_squares(out: MatMut<'_, f64>, rows: MatRef<'_, f64>, par: Par) {
+    add_scaled_squares(out, 1.0, rows, par);
+}
+
+fn add_scaled_squares(out: MatMut<'_, f64>, factor: f64, rows: MatRef<'_, f64>, par: Par) {
     let (whole, par) = (BlockStructure::Rectangular, steady(par, out.nrows(), out.ncols()));
     triangular::matmul(
         out,
@@ -57,7 +61,7 @@ pub fn add_squares(out: MatMut<'_, f64>, rows: MatRef<'_, f64>, par: Par) {
         whole,
         rows,
         whole,
-        1.0,
+        factor,
         par,
     );
 }
@@ -101,6 +105,27 @@ pub fn eigenpairs(matrix: MatRef<'_, f64>) -> Result<(Vec<f64>, Mat<f64>)> {
     Ok((values.iter().map(|value| -value * scale).collect(), vectors))
 }
 
+/// Like [`eigenpairs`], for a matrix so large that `observer` may cancel the wait.
+///
+/// faer's solver cannot be interrupted. So it runs on a thread of its own, which a cancelled caller
+/// leaves to finish alone.
+pub fn watched_eigenpairs(matrix: Mat<f64>, observer: &dyn Observer) -> Result<(Vec<f64>, Mat<f64>)> {
+    use std::sync::{Arc, mpsc};
+    let (matrix, (sender, receiver)) = (Arc::new(matrix), mpsc::channel());
+    let shared = Arc::clone(&matrix);
+    let solve = move || sender.send(eigenpairs((*shared).as_ref())).is_ok();
+    if matrix.nrows() < 800 || std::thread::Builder::new().name("mercer-eigen".into()).spawn(solve).is_err() {
+        return eigenpairs((*matrix).as_ref());
+    }
+    while !observer.is_cancelled() {
+        match receiver.recv_timeout(std::time::Duration::from_millis(50)) {
+            Err(mpsc::RecvTimeoutError::Timeout) => {}
+            received => return received.unwrap_or(Err(Error::Overflow)),
+        }
+    }
+    Err(Error::Cancelled)
+}
+
 /// As many orthonormal columns as `block` has, which span its own.
 pub(crate) fn orthonormal(mut block: Mat<f64>) -> Mat<f64> {
     let (rows, columns) = block.shape();
@@ -121,33 +146,6 @@ pub(crate) fn orthonormal(mut block: Mat<f64>) -> Mat<f64> {
     basis
 }
 
-/// The w of least norm that minimises |X w - y|² + ridge |w|², by the singular values of X.
-/// Unlike the normal equations, it does not square the condition number.
-pub fn least_squares(x: MatRef<'_, f64>, y: MatRef<'_, f64>, ridge: f64) -> Result<Mat<f64>> {
-    let ((rows, columns), thin) = (x.shape(), ComputeSvdVectors::Thin);
-    let rank = rows.min(columns);
-    let (mut values, mut left, mut right) = (Col::zeros(rank), Mat::zeros(rows, rank), Mat::zeros(columns, rank));
-    let mut memory = MemBuffer::new(svd_scratch::<f64>(rows, columns, thin, thin, Par::Seq, Default::default()));
-    svd(
-        x,
-        values.as_diagonal_mut(),
-        Some(left.as_mut()),
-        Some(right.as_mut()),
-        Par::Seq,
-        MemStack::new(&mut memory),
-        Default::default(),
-    )
-    .map_err(|_| Error::Overflow)?;
-    let (along, least) = (
-        product(left.transpose(), y, Par::Seq),
-        f64::EPSILON * (rows.max(columns) as f64).sqrt() * 4.0 * values.norm_max(),
-    );
-    let shrunk = Mat::from_fn(rank, y.ncols(), |i, j| {
-        if values[i] > least { along[(i, j)] / (values[i] + ridge / values[i]) } else { 0.0 }
-    });
-    Ok(product(right.as_ref(), shrunk.as_ref(), Par::Seq))
-}
-
 /// A = L Lᵀ on some rows and columns of a symmetric matrix A, called the pivots.
 #[derive(Debug, Clone)]
 pub struct Cholesky {
@@ -158,15 +156,42 @@ pub struct Cholesky {
 
 impl Cholesky {
     /// Factors all of a matrix in place, from its lower triangle; `None` unless it is positive definite.
-    pub fn new(mut matrix: Mat<f64>, par: Par) -> Option<Self> {
+    pub fn new(matrix: Mat<f64>, par: Par) -> Option<Self> {
+        Self::unless_cancelled(matrix, par, &crate::Unobserved).ok()?
+    }
+
+    /// The same for a matrix so large that the observer may cancel it.
+    pub fn watched(matrix: Mat<f64>, resources: Resources<'_>) -> Result<Option<Self>> {
+        Self::unless_cancelled(matrix, resources.par, resources.observer)
+    }
+
+    /// The right-looking blocked algorithm, with faer on each diagonal block. faer's own blocks are too
+    /// narrow for its matrix product once the matrix leaves the cache.
+    fn unless_cancelled(mut matrix: Mat<f64>, par: Par, observer: &dyn Observer) -> Result<Option<Self>> {
         let n = matrix.nrows();
-        // faer's own blocks are too narrow for its matrix product once the matrix leaves the cache.
-        let mut blocks = <llt::factor::LltParams as faer::Auto<f64>>::auto();
-        blocks.block_size = if n > 2000 { 384 } else { blocks.block_size };
-        let mut memory = MemBuffer::new(llt::factor::cholesky_in_place_scratch::<f64>(n, par, blocks.into()));
-        let stack = MemStack::new(&mut memory);
-        llt::factor::cholesky_in_place(matrix.as_mut(), Default::default(), par, stack, blocks.into()).ok()?;
-        Some(Self { factor: matrix, pivots: (0..n).collect() })
+        let block = if n > 2000 { 384 } else { n.max(1) };
+        let mut memory = MemBuffer::new(llt::factor::cholesky_in_place_scratch::<f64>(block, par, Default::default()));
+        for first in (0..n).step_by(block) {
+            if observer.is_cancelled() {
+                return Err(Error::Cancelled);
+            }
+            let size = block.min(n - first);
+            let rest = matrix.submatrix_mut(first, first, n - first, n - first);
+            let (mut corner, _, mut below, trailing) = rest.split_at_mut(size, size);
+            let stack = MemStack::new(&mut memory);
+            if llt::factor::cholesky_in_place(corner.rb_mut(), Default::default(), par, stack, Default::default())
+                .is_err()
+            {
+                return Ok(None);
+            }
+            solve_lower_triangular_in_place(
+                corner.rb(),
+                below.rb_mut().transpose_mut(),
+                steady(par, 2, n - first - size),
+            );
+            add_scaled_squares(trailing, -1.0, below.rb().transpose(), par);
+        }
+        Ok(Some(Self { factor: matrix, pivots: (0..n).collect() }))
     }
 
     /// Factors a positive semi-definite matrix, largest pivot first, for as long as the pivots

@@ -24,15 +24,21 @@ pub enum Error {
     #[error("the numbers overflowed; rescale the data or change the parameters")]
     Overflow,
 
-    #[error("the kernel matrix is not positive semi-definite, which this model needs; `mercer check` shows why")]
+    #[error("the kernel matrix is not positive semi-definite, which this model needs; choose another kernel")]
     Indefinite,
 
     #[error(
-        "this needs the whole {rows} x {rows} matrix and {:.0} MiB, past the memory budget; use a Nystroem \
-         approximation (`--centers 2000`, `centers` in Rust), fewer rows or a larger budget",
+        "this needs the whole {rows} x {rows} matrix and {:.0} MiB, more than the memory at hand; use a Nystroem \
+         approximation (2000 centers, say), fewer rows or a larger memory budget",
         needed / 1048576.0
     )]
     TooLarge { rows: usize, needed: f64 },
+
+    #[error(
+        "the kernel's values are so large that rounding in them would decide the model; standardise the columns, \
+         remove wild values, or regularise more"
+    )]
+    IllConditioned,
 
     #[error("cancelled")]
     Cancelled,

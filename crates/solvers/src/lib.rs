@@ -21,6 +21,7 @@ pub mod cg;
 pub mod dense;
 pub mod eigen;
 mod error;
+pub mod least_squares;
 pub mod logistic;
 pub mod low_rank;
 mod observer;

@@ -47,7 +47,7 @@ pub struct Noise {
     pub tolerated: f64,
 }
 
-/// Each row's class and the price of its loss.
+/// Each row's class, and the weight of its loss: C times its own.
 #[derive(Debug, Clone, Copy)]
 #[allow(missing_docs)]
 pub struct Problem<'a> {
@@ -66,7 +66,18 @@ pub struct Functions {
     /// One row.
     pub intercepts: Mat<f64>,
     /// Their values at the rows, without the intercepts.
-    scores: Mat<f64>,
+    pub scores: Mat<f64>,
+}
+
+/// The fitted functions.
+#[derive(Debug, Clone)]
+pub struct Solution {
+    /// The functions themselves.
+    pub functions: Functions,
+    /// Each row's cost × (its class - its probability). At the optimum these are the kernel coefficients.
+    pub multipliers: Mat<f64>,
+    /// How the solve ended. It counts products with the data.
+    pub report: Report,
 }
 
 impl Functions {
@@ -134,6 +145,14 @@ impl Solver<'_> {
         (objective, probabilities)
     }
 
+    /// `sign` times the gradient of the loss in the scores.
+    fn loss_gradient(&self, probabilities: &Mat<f64>, sign: f64) -> Mat<f64> {
+        let Problem { classes, costs, .. } = self.problem;
+        Mat::from_fn(classes.len(), self.functions, |row, f| {
+            sign * costs[row] * (probabilities[(row, f)] - f64::from(classes[row] == self.first() + f))
+        })
+    }
+
     fn gradient(&self, by_scores: Mat<f64>, at: &Functions) -> Result<Gradient> {
         let by_intercepts = Mat::from_fn(1, self.functions, |_, function| by_scores.col(function).sum());
         let mut by_coordinates = self.space.pull_back(by_scores)?;
@@ -152,7 +171,7 @@ impl Solver<'_> {
         self.gradient(Mat::from_fn(rows, self.functions, curved), direction)
     }
 
-    fn steer(&self, gradient: &Gradient) -> Result<Functions> {
+    fn preconditioned(&self, gradient: &Gradient) -> Result<Functions> {
         let coordinates = self.space.precondition(gradient.0.as_ref());
         let intercepts =
             Mat::from_fn(1, self.functions, |_, function| self.space.intercept_step() * gradient.1[(0, function)]);
@@ -176,10 +195,10 @@ impl Solver<'_> {
         share: f64,
         proceed: &mut dyn FnMut() -> Result<bool>,
     ) -> Result<Functions> {
-        let (mut step, mut direction) = (self.zero(), self.steer(&residual)?);
+        let (mut step, mut direction) = (self.zero(), self.preconditioned(&residual)?);
         let mut energy = self.slope(&residual, &direction);
         let (first, mut steps) = (energy, 0);
-        let mut steered = direction.clone();
+        let mut descent = direction.clone();
         loop {
             // In a dual space the energy is rᵀ K r, so rounding in it grows with the part of r that
             // K does not see. That part needs no solving, and is taken whole so that it vanishes.
@@ -189,7 +208,7 @@ impl Solver<'_> {
                 return Err(Error::Indefinite);
             }
             if energy <= 100.0 * rounding {
-                step.add(f64::from(rounding > 0.0), &steered);
+                step.add(f64::from(rounding > 0.0), &descent);
                 break;
             }
             if energy <= share * first || steps == 1000 || !proceed()? {
@@ -203,9 +222,9 @@ impl Solver<'_> {
             step.add(energy / curvature, &direction);
             add_scaled(residual.0.as_mut(), -energy / curvature, image.0.as_ref());
             add_scaled(residual.1.as_mut(), -energy / curvature, image.1.as_ref());
-            steered = self.steer(&residual)?;
-            let (before, mut next) = (energy, steered.clone());
-            energy = self.slope(&residual, &steered);
+            descent = self.preconditioned(&residual)?;
+            let (before, mut next) = (energy, descent.clone());
+            energy = self.slope(&residual, &descent);
             next.add(energy / before, &direction);
             (direction, steps) = (next, steps + 1);
         }
@@ -213,18 +232,15 @@ impl Solver<'_> {
     }
 }
 
-/// Fits the functions. The report counts products with the data.
-pub fn solve(space: &dyn Space, problem: Problem<'_>, observer: &dyn Observer) -> Result<(Functions, Report)> {
+/// Fits the functions.
+pub fn solve(space: &dyn Space, problem: Problem<'_>, observer: &dyn Observer) -> Result<Solution> {
     let solver = Solver { space, problem, functions: if problem.class_count == 2 { 1 } else { problem.class_count } };
     let (rows, tolerance) = (problem.classes.len(), problem.tolerance);
     let mut current = solver.zero();
     let (mut objective, mut probabilities) = solver.evaluate(&current);
     let (mut iterations, mut gap, mut stop) = (0, f64::INFINITY, None);
     while stop.is_none() {
-        let error = |row: usize, f: usize| {
-            problem.costs[row] * (probabilities[(row, f)] - f64::from(problem.classes[row] == solver.first() + f))
-        };
-        let gradient = solver.gradient(Mat::from_fn(rows, solver.functions, error), &current)?;
+        let gradient = solver.gradient(solver.loss_gradient(&probabilities, 1.0), &current)?;
         let step = solver.newton_step(&probabilities, gradient, if gap > 0.3 { 1e-2 } else { 1e-3 }, &mut || {
             stop = observer.limit_reached(Progress { iterations, gap, tolerance }, 20_000)?;
             iterations += u64::from(stop.is_none());
@@ -251,5 +267,6 @@ pub fn solve(space: &dyn Space, problem: Problem<'_>, observer: &dyn Observer) -
         let resolution = 1e3 * f64::EPSILON * current.scores.norm_max();
         stop = stop.or((gap <= tolerance).then_some(Stop::Converged)).or((gap <= resolution).then_some(Stop::Rounding));
     }
-    Ok((current, Report { stop: stop.unwrap_or(Stop::Converged), gap, iterations }))
+    let report = Report { stop: stop.unwrap_or(Stop::Converged), gap, iterations };
+    Ok(Solution { functions: current, multipliers: solver.loss_gradient(&probabilities, -1.0), report })
 }

@@ -32,13 +32,15 @@ pub fn factor(
 ) -> Result<LowRank> {
     let (n, par, mut rng) = (matrix.rows(), resources.par, resources.rng());
     let mut unexplained = matrix.diagonal_entries();
-    let least = 1e-13 * unexplained.iter().fold(0.0, |most: f64, &own| most.max(own));
+    // What is left of a row is rounding once it is this small beside the row's own entry.
+    let least: Vec<f64> = unexplained.iter().map(|own| 1e-13 * own).collect();
     let (mut factor, mut pivots) = (matrix.room_for(most.min(n)), Vec::new());
     let mut columns = matrix.room_for(most.min(96));
     loop {
         let mut remainder = 0.0;
-        let shares = unexplained.iter().zip(weights).map(|(&own, weight)| if own > least { own * weight } else { 0.0 });
-        let ladder: Vec<f64> = shares.map(|share| (remainder += share, remainder).1).collect();
+        let shares = unexplained.iter().zip(&least).zip(weights);
+        let shares = shares.map(|((&own, &least), weight)| if own > least.max(0.0) { own * weight } else { 0.0 });
+        let cumulative: Vec<f64> = shares.map(|share| (remainder += share, remainder).1).collect();
         let rank = pivots.len();
         if rank >= most.min(n) || remainder <= enough {
             return Ok(LowRank { factor, pivots, remainder });
@@ -46,7 +48,7 @@ pub fn factor(
         resources.observer.limit_reached(Progress { iterations: 0, gap: remainder, tolerance: enough }, u64::MAX)?;
         let mut draw = || {
             let height = rng.random::<f64>() * remainder;
-            ladder.partition_point(|&step| step <= height).min(n - 1)
+            cumulative.partition_point(|&step| step <= height).min(n - 1)
         };
         let mut drawn: Vec<usize> = (0..(most / 8).clamp(1, 96).min(most - rank)).map(|_| draw()).collect();
         drawn.sort_unstable();
@@ -58,7 +60,7 @@ pub fn factor(
         add_product(columns.as_mut(), -1.0, factor.as_ref(), known.as_ref(), par);
         // Pivots of one block may explain each other; those that add little are dropped.
         let core = Mat::from_fn(drawn.len(), drawn.len(), |i, j| columns[(drawn[i], j)]);
-        let threshold = least.max(1e-6 * core.norm_max());
+        let threshold = 1e-6 * core.norm_max();
         let core = Cholesky::pivoted(core, threshold, faer::Par::Seq)?;
         let mixing = core.unwhiten(Mat::identity(core.pivots().len(), core.pivots().len()), faer::Par::Seq);
         factor.resize_with(n, rank + mixing.ncols(), |_, _| 0.0);

@@ -58,6 +58,11 @@ impl Report {
             || self.stop == Stop::IterationLimit && observer.iteration_limit().is_some()
     }
 
+    /// The report itself, unless rounding stopped the solve with a gap that shows on this `scale`.
+    pub fn usable(self, scale: f64) -> Result<Self> {
+        if self.stop == Stop::Rounding && self.gap > 0.05 * scale { Err(Error::IllConditioned) } else { Ok(self) }
+    }
+
     /// One report for several solves: the worst stop and gap, and all the iterations.
     pub fn combined(reports: impl IntoIterator<Item = Self>) -> Self {
         reports.into_iter().fold(Self::EXACT, |all, next| Self {

@@ -5,8 +5,8 @@
 
 use faer::{Mat, MatRef, Par};
 
-use crate::dense::{Cholesky, add_product, add_scaled, add_squares, eigenpairs, product, shift_diagonal};
-use crate::{Centred, Error, Precision, Report, Resources, Result, cg};
+use crate::dense::{Cholesky, add_product, add_scaled, add_squares, dot, product, shift_diagonal, watched_eigenpairs};
+use crate::{Centred, Error, Precision, Report, Resources, Result, Stop, cg};
 
 /// The coefficients and intercept of each target.
 #[derive(Debug, Clone)]
@@ -28,16 +28,25 @@ pub enum Hint {
     Earlier(Report),
 }
 
-/// The relative residual at which conjugate gradients stop.
-const TOLERANCE: f64 = 1e-8;
+/// A direct method has no tolerance. It has converged if rounding leaves its fitted values right to
+/// this share of the targets' spread.
+const DIRECT_ACCURACY: f64 = 1e-5;
 
-/// Solves by preconditioned conjugate gradients where that is quicker or the matrix does not fit
-/// the memory, and otherwise by Cholesky. A singular or indefinite system is solved through its
-/// eigenvalues, which gives the least-squares answer of least norm.
+/// Whether rounding in a kernel matrix, whose eigenvalues it moves by `noise`, could pass for an ordinary
+/// penalty. Below that, a system that rounding decides is one whose penalty was as good as zero.
+pub fn rivals_a_penalty(noise: f64) -> bool {
+    noise > 1e-6
+}
+
+/// Solves by preconditioned conjugate gradients, to a relative residual of `tolerance`, where that is
+/// quicker or the matrix does not fit the memory, and otherwise by Cholesky. A singular or indefinite
+/// system is solved through its eigenvalues, which gives the least-squares answer of least norm.
+///
+/// The gap is a share of the targets' spread, and includes what rounding does to a fitted value.
 pub fn solve(
     matrix: &Centred<'_>,
     targets: MatRef<'_, f64>,
-    lambda: f64,
+    (lambda, tolerance): (f64, f64),
     hint: Hint,
     resources: Resources<'_>,
 ) -> Result<Solution> {
@@ -46,6 +55,7 @@ pub fn solve(
     let fits = resources.afford(n, 1.0);
     // The steps that take as long as a Cholesky factorisation.
     let steps = (n as f64).powi(3) / 6.0 / (matrix.matrix.product_cost() * (1.0 + targets.ncols() as f64 / 8.0));
+    let steps = if resources.as_if_large { steps.max(200.0) } else { steps };
     let is_promising = match hint {
         Hint::Nothing | Hint::Indefinite => steps > 40.0,
         Hint::Earlier(report) => steps > 40.0 && (1.0..0.6 * steps).contains(&(report.iterations as f64)),
@@ -54,7 +64,7 @@ pub fn solve(
         let iterations = if fits.is_ok() { steps as u64 } else { 5000 };
         let is_single = !matrix.matrix.is_costly() && matrix.single_noise().is_some_and(|noise| noise < 0.1 * lambda);
         let precision = if is_single { Precision::Single } else { Precision::Double };
-        let options = cg::Options { tolerance: TOLERANCE, iterations, precision };
+        let options = cg::Options { tolerance, iterations, precision };
         let solved = Preconditioned::new(matrix, lambda, resources)
             .and_then(|system| cg::solve(&system, right.as_ref(), options, resources.observer));
         match solved {
@@ -70,26 +80,69 @@ pub fn solve(
         }
     }
     fits?;
-    let mut whole = matrix.whole(matrix.magnitude)?;
+    match by_cholesky(matrix, targets, lambda, resources)? {
+        Some(solution) => Ok(solution),
+        None => Spectral::new(matrix, right.as_ref(), resources)?.solution(matrix, targets, lambda),
+    }
+}
+
+/// Factors A = S K S + λ I as it is, and eliminates the intercept afterwards. Centring first would
+/// spread the rounding of one huge row over all the others. `None` if A is singular to rounding.
+fn by_cholesky(
+    matrix: &Centred<'_>,
+    targets: MatRef<'_, f64>,
+    lambda: f64,
+    resources: Resources<'_>,
+) -> Result<Option<Solution>> {
+    let mut whole = matrix.uncentred()?;
     shift_diagonal(whole.as_mut(), lambda);
-    let sound = Cholesky::new(whole, resources.par)
-        .filter(|factor| factor.remainders().all(|rest| rest > matrix.noise_floor(0.0)));
-    let solved = match sound {
-        Some(factor) => factor.solve(right.as_ref(), resources.par),
-        None => Spectral::new(matrix, right.as_ref(), resources)?.solve(lambda),
-    };
-    finish(matrix, targets, solved, Report::EXACT)
+    let least = 8.0 * f64::EPSILON * matrix.rows() as f64;
+    let is_sound = |factor: &Cholesky| factor.remainders().zip(&matrix.diagonal).all(|(rest, own)| rest > least * own);
+    let Some(factor) = Cholesky::watched(whole, resources)?.filter(is_sound) else { return Ok(None) };
+    let right = matrix.project(matrix.weigh(targets));
+    let mut solved = factor.solve(right.as_ref(), resources.par);
+    let mut intercepts = means(matrix, targets);
+    if matrix.axis.norm_max() > 0.0 {
+        // With u the axis, A γ + t u = P S y and uᵀ γ = 0.
+        let image = factor.solve(matrix.axis.as_mat(), Par::Seq);
+        let length = matrix.roots().iter().map(|root| root * root).sum::<f64>().sqrt();
+        for (j, intercept) in intercepts.iter_mut().enumerate() {
+            let shift = dot(image.col(0), right.col(j)) / dot(image.col(0), matrix.axis.as_ref());
+            add_scaled(solved.subcols_mut(j, 1), -shift, image.as_ref());
+            *intercept += shift / length;
+        }
+    }
+    let report = with_rounding(Report::EXACT, matrix, right.as_ref(), solved.as_ref());
+    Ok(Some(Solution { coefficients: matrix.weigh(solved.as_ref()), intercepts, report }))
+}
+
+/// Adds to a report the rounding in a typical fitted value, Σ_j α_j k(x, x_j), whose terms may be far
+/// larger than their sum.
+fn with_rounding(report: Report, matrix: &Centred<'_>, right: MatRef<'_, f64>, solved: MatRef<'_, f64>) -> Report {
+    let total_weight: f64 = matrix.roots().iter().map(|root| root * root).sum();
+    let mut rounding = 0.0;
+    for (right, solved) in right.col_iter().zip(solved.col_iter()).filter(|column| column.0.norm_max() > 0.0) {
+        let terms: f64 = solved.iter().zip(&matrix.diagonal).map(|(value, own)| value * value * own).sum();
+        let spread = right.norm_l2() / total_weight.sqrt();
+        rounding = f64::max(rounding, f64::EPSILON * (terms * matrix.typical_entry()).sqrt() / spread);
+    }
+    let stop = if rounding > DIRECT_ACCURACY { report.stop.max(Stop::Rounding) } else { report.stop };
+    Report { stop, gap: report.gap.max(rounding), ..report }
+}
+
+/// The weighted mean of each target, or zeros if nothing is centred.
+fn means(matrix: &Centred<'_>, targets: MatRef<'_, f64>) -> Vec<f64> {
+    let mean =
+        |target: faer::ColRef<'_, f64>| target.iter().zip(matrix.axis.iter()).map(|(y, root)| y * root * root).sum();
+    targets.col_iter().map(mean).collect()
 }
 
 fn finish(matrix: &Centred<'_>, targets: MatRef<'_, f64>, solved: Mat<f64>, report: Report) -> Result<Solution> {
-    let coefficients = matrix.weigh(matrix.project(solved).as_ref());
-    let means = targets
-        .col_iter()
-        .map(|target| target.iter().zip(matrix.axis.iter()).map(|(y, root)| y * root * root).sum::<f64>());
-    let intercepts = means
-        .zip(matrix.mean_scores(coefficients.as_ref(), Precision::Double)?)
-        .map(|(target, score)| target - score)
-        .collect();
+    let solved = matrix.project(solved);
+    let report = with_rounding(report, matrix, matrix.project(matrix.weigh(targets)).as_ref(), solved.as_ref());
+    let coefficients = matrix.weigh(solved.as_ref());
+    let scores = matrix.mean_scores(coefficients.as_ref())?;
+    let intercepts = means(matrix, targets).iter().zip(scores).map(|(target, score)| target - score).collect();
     Ok(Solution { coefficients, intercepts, report })
 }
 
@@ -118,9 +171,18 @@ pub fn leave_one_out(
         rows.map(|i| solved.row(i).squared_norm_l2() / diagonals[(i, j)].powi(2)).sum::<f64>() / total
     };
     let errors: Vec<f64> = lambdas.iter().enumerate().map(error).collect();
+    let best = least_error(&errors)?;
+    // So near the rounding, a smaller penalty might have won had its errors been right.
+    if rivals_a_penalty(spectral.floor) && lambdas[best] < 100.0 * spectral.floor {
+        return Err(Error::IllConditioned);
+    }
+    Ok((errors, best, spectral.solution(matrix, targets, lambdas[best])?))
+}
+
+/// The place of the least leave-one-out error.
+pub fn least_error(errors: &[f64]) -> Result<usize> {
     let best = (0..errors.len()).filter(|&j| errors[j].is_finite()).min_by(|&a, &b| errors[a].total_cmp(&errors[b]));
-    let best = best.ok_or(Error::Malformed("leaving one out needs two rows and a positive penalty"))?;
-    Ok((errors, best, finish(matrix, targets, spectral.solve(lambdas[best]), Report::EXACT)?))
+    best.ok_or(Error::Malformed("leaving one out needs two rows and a positive penalty"))
 }
 
 /// The system in its eigenvectors.
@@ -134,7 +196,7 @@ struct Spectral {
 impl Spectral {
     fn new(matrix: &Centred<'_>, right: MatRef<'_, f64>, resources: Resources<'_>) -> Result<Self> {
         resources.afford(matrix.rows(), 6.0)?;
-        let (values, vectors) = eigenpairs(matrix.whole(0.0)?.as_ref())?;
+        let (values, vectors) = watched_eigenpairs(matrix.whole()?, resources.observer)?;
         let (floor, vectors) = (matrix.noise_floor(values[0].max(-values[values.len() - 1])), matrix.project(vectors));
         Ok(Self { along: product(vectors.transpose(), right, resources.par), values, vectors, floor })
     }
@@ -142,6 +204,18 @@ impl Spectral {
     fn inverse(&self, index: usize, lambda: f64) -> f64 {
         let shifted = self.values[index] + lambda;
         if shifted.abs() > self.floor { shifted.recip() } else { 0.0 }
+    }
+
+    /// The solution, whose gap is the share of the targets that lies in directions which had to be
+    /// dropped. Without a penalty those are no part of the problem.
+    fn solution(&self, matrix: &Centred<'_>, targets: MatRef<'_, f64>, lambda: f64) -> Result<Solution> {
+        let mut gap = 0.0;
+        for along in self.along.col_iter().filter(|along| lambda > 0.0 && along.norm_max() > 0.0) {
+            let dropped = (0..along.nrows()).filter(|&i| self.inverse(i, lambda) == 0.0).map(|i| along[i].powi(2));
+            gap = f64::max(gap, dropped.sum::<f64>().sqrt() / along.norm_l2());
+        }
+        let stop = if gap > DIRECT_ACCURACY { Stop::Rounding } else { Stop::Converged };
+        finish(matrix, targets, self.solve(lambda), Report { stop, gap, iterations: 0 })
     }
 
     fn solve(&self, lambda: f64) -> Mat<f64> {

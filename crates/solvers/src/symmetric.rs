@@ -27,6 +27,8 @@ pub struct Resources<'a> {
     pub seed: u64,
     /// Who watches it.
     pub observer: &'a dyn Observer,
+    /// Whether to take the method of a large problem, whatever the size. It is for tests.
+    pub as_if_large: bool,
 }
 
 impl Resources<'_> {
@@ -55,7 +57,8 @@ pub trait Symmetric {
     /// The matrix times `vectors`.
     fn apply(&self, vectors: MatRef<'_, f64>, precision: Precision) -> Result<Mat<f64>, MatrixError>;
 
-    /// About the largest error in its single-precision product with a unit vector, if it has one.
+    /// The likely error in its single-precision product with a unit vector, if it has one. It only
+    /// predicts whether such products will save time: no answer rests on it.
     fn single_noise(&self) -> Option<f64> {
         None
     }
@@ -121,7 +124,8 @@ pub struct Centred<'a> {
     roots: Vec<f64>,
     /// S 1 at unit length, or zero if nothing is centred.
     pub(crate) axis: Col<f64>,
-    /// The largest weighted diagonal entry, which sets the size of rounding errors.
+    /// The sizes of the diagonal entries of S K S, and the largest, which sets the size of rounding errors.
+    pub(crate) diagonal: Vec<f64>,
     pub(crate) magnitude: f64,
     /// The weighted mean of each column of K, once it is known.
     means: OnceCell<Mat<f64>>,
@@ -133,12 +137,10 @@ impl<'a> Centred<'a> {
         let roots: Vec<f64> = weights.iter().map(|weight| weight.sqrt()).collect();
         let length = weights.iter().sum::<f64>().sqrt();
         let axis = Col::from_fn(roots.len(), |i| if centre { roots[i] / length } else { 0.0 });
-        let magnitude = matrix
-            .diagonal_entries()
-            .iter()
-            .zip(weights)
-            .fold(0.0, |most: f64, (own, weight)| most.max(own.abs() * weight));
-        Self { matrix, roots, axis, magnitude, means: OnceCell::new() }
+        let diagonal: Vec<f64> =
+            matrix.diagonal_entries().iter().zip(weights).map(|(own, weight)| own.abs() * weight).collect();
+        let magnitude = diagonal.iter().copied().fold(0.0, f64::max);
+        Self { matrix, roots, axis, diagonal, magnitude, means: OnceCell::new() }
     }
 
     /// The number of rows.
@@ -157,7 +159,15 @@ impl<'a> Centred<'a> {
             * (self.rows() as f64 * self.magnitude).max(largest_eigenvalue.abs() * (self.rows() as f64).sqrt())
     }
 
-    /// About the largest error in a single-precision product with a unit vector, if there is one.
+    /// The median diagonal entry of K over the rows that have weight.
+    pub fn typical_entry(&self) -> f64 {
+        let in_use = self.diagonal.iter().zip(&self.roots).filter(|entry| *entry.1 > 0.0);
+        let mut entries: Vec<f64> = in_use.map(|(own, root)| own / (root * root)).collect();
+        let middle = entries.len() / 2;
+        if entries.is_empty() { 0.0 } else { *entries.select_nth_unstable_by(middle, f64::total_cmp).1 }
+    }
+
+    /// The likely error in a single-precision product with a unit vector, if there is one.
     pub(crate) fn single_noise(&self) -> Option<f64> {
         self.matrix
             .single_noise()
@@ -182,8 +192,8 @@ impl<'a> Centred<'a> {
         Ok(self.project(self.weigh(inner.as_ref())))
     }
 
-    /// The whole of this matrix, plus `fill` in the direction that centring removed.
-    pub fn whole(&self, fill: f64) -> Result<Mat<f64>> {
+    /// The whole of S K S, which is not centred.
+    pub(crate) fn uncentred(&self) -> Result<Mat<f64>> {
         self.matrix.release();
         let mut whole = self.matrix.whole()?;
         if self.axis.norm_max() > 0.0 {
@@ -194,10 +204,16 @@ impl<'a> Centred<'a> {
                 whole.col_as_slice_mut(j).iter_mut().zip(&self.roots).for_each(|(entry, root)| *entry *= root * outer);
             }
         }
+        Ok(whole)
+    }
+
+    /// The whole of this matrix.
+    pub fn whole(&self) -> Result<Mat<f64>> {
+        let mut whole = self.uncentred()?;
         if self.axis.norm_max() > 0.0 {
-            // P A P + fill u uᵀ = A - u vᵀ - v uᵀ, with v = A u - (uᵀ A u + fill) u / 2.
+            // P A P = A - u vᵀ - v uᵀ, with v = A u - (uᵀ A u) u / 2.
             let (axis, mut means) = (self.axis.as_mat(), product(whole.as_ref(), self.axis.as_mat(), Par::Seq));
-            let middle = crate::dense::dot(axis.col(0), means.col(0)) + fill;
+            let middle = crate::dense::dot(axis.col(0), means.col(0));
             crate::dense::add_scaled(means.as_mut(), -0.5 * middle, axis);
             add_product(whole.as_mut(), -1.0, axis, means.transpose(), Par::Seq);
             add_product(whole.as_mut(), -1.0, means.as_ref(), axis.transpose(), Par::Seq);
@@ -222,12 +238,15 @@ impl<'a> Centred<'a> {
     }
 
     /// For each column of coefficients, the weighted mean over the rows of K times it.
-    pub fn mean_scores(&self, coefficients: MatRef<'_, f64>, precision: Precision) -> Result<Vec<f64>> {
+    pub fn mean_scores(&self, coefficients: MatRef<'_, f64>) -> Result<Vec<f64>> {
         if self.axis.norm_max() == 0.0 {
             return Ok(vec![0.0; coefficients.ncols()]);
         }
-        let means =
-            self.means.get().cloned().map_or_else(|| self.matrix.apply(self.shares().as_ref(), precision), Ok)?;
+        let means = self
+            .means
+            .get()
+            .cloned()
+            .map_or_else(|| self.matrix.apply(self.shares().as_ref(), Precision::Double), Ok)?;
         Ok(product(means.transpose(), coefficients, Par::Seq).row(0).iter().copied().collect())
     }
 }

@@ -9,8 +9,8 @@
 
 mod block;
 mod dense;
+mod error_bound;
 mod plan;
-mod rounding;
 mod rows;
 mod scratch;
 mod sparse;
@@ -19,8 +19,7 @@ mod tile;
 pub(crate) use block::Block;
 pub(crate) use dense::is_run;
 pub(crate) use plan::{Plan, Table};
-pub use rounding::Rounding;
-pub(crate) use rows::Rows;
+pub(crate) use rows::{Extent, Rows};
 pub use scratch::Scratch;
 pub(crate) use scratch::{Buffers, PerPrecision};
 pub(crate) use tile::{Engine, add_dots, add_lines};

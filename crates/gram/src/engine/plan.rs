@@ -146,10 +146,15 @@ impl Plan {
         rows * if self.gemm { 1 } else { 4 } < columns
     }
 
-    /// Whether k(z, x) comes out as k(x, z) to the last bit, and sooner than that is read back.
-    pub fn beats_mirroring(&self) -> bool {
+    /// Whether k(z, x) comes out as k(x, z) to the last bit.
+    pub fn is_exactly_symmetric(&self) -> bool {
         let is_plain = |leaf: &Leaf| leaf.layout == Layout::Strips && !matches!(leaf.measure, Measure::Terms(_));
-        self.cost <= 60.0 && self.sizers.is_empty() && self.leaves.iter().all(is_plain)
+        self.sizers.is_empty() && self.leaves.iter().all(is_plain)
+    }
+
+    /// Whether a tile takes so long that cancellation must be checked between its entries.
+    pub fn has_slow_entries(&self) -> bool {
+        self.cost > 1e5
     }
 
     /// The most columns in a block. A sparse row looks up each of its keys once a block.
@@ -249,6 +254,13 @@ fn origins(leaf: &Leaf, data: Data<'_>, arch: Arch) -> [Vec<f64>; 2] {
         let share = (sampled as f64).recip();
         visit(index, &mut |row| mean.iter_mut().zip(row).for_each(|(mean, value)| *mean += value * share));
     }
+    if leaf.layout == Layout::Gemm {
+        let mut variance = 0.0;
+        for index in (0..sampled).map(|step| step * data.len() / sampled) {
+            visit(index, &mut |row| variance += row.iter().zip(&mean).map(|(x, mean)| (x - mean).powi(2)).sum::<f64>());
+        }
+        dither(&mut mean, 0.1 * (variance / (sampled * leaf.width).max(1) as f64).sqrt());
+    }
     let mut nearest = Vec::new();
     for index in 0..data.len() {
         let mut is_zero = true;
@@ -270,4 +282,13 @@ fn origins(leaf: &Leaf, data: Data<'_>, arch: Arch) -> [Vec<f64>; 2] {
         }
     }
     [mean, nearest]
+}
+
+/// Moves each coordinate of an origin by another share of `size`. Equal columns would otherwise give
+/// a dot product equal terms, whose rounding errors add up in place of cancelling.
+fn dither(origin: &mut [f64], size: f64) {
+    const GOLDEN_RATIO: f64 = 1.618_033_988_749_895;
+    for (column, value) in origin.iter_mut().enumerate() {
+        *value += size * ((column as f64 * GOLDEN_RATIO).fract() - 0.5);
+    }
 }

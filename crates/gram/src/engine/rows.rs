@@ -29,18 +29,36 @@ pub(super) struct Store<T> {
     ends: Vec<usize>,
     /// Each row's measure against the zero row, less that of the zero row with itself.
     pub solos: Vec<T>,
-    /// The largest squared norm of a row.
-    pub reach: f64,
+    /// The largest squared norm of a row, and the most values that one stores.
+    squared_radius: f64,
+    terms: usize,
     /// Whether `values` is empty because the data hold the same rows.
     pub is_given: bool,
 }
 
+/// What the error bound needs to know of the rows that one leaf sees.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Extent {
+    /// The largest distance of a row from the leaf's origin.
+    pub radius: f64,
+    /// The most values that a row stores.
+    pub terms: usize,
+}
+
 impl<T: Float> Rows<T> {
-    /// All of `data`, which have been checked.
-    pub fn beside(plan: &Plan, data: Data<'_>) -> Self {
+    /// All of `data`, which have been checked. Once `is_cancelled`, their sizes under a ratio are NaN.
+    pub fn beside(plan: &Plan, data: Data<'_>, is_cancelled: impl Fn() -> bool) -> Self {
         let mut rows = Self::room_beside(plan, data, data.len());
         let (mut buffer, mut spare) = (RowBuf::default(), Spare::default());
-        (0..data.len()).for_each(|index| rows.push(plan, data.row(index, &mut buffer), &mut spare));
+        for index in 0..data.len() {
+            let row = data.row(index, &mut buffer);
+            if plan.has_slow_entries() && is_cancelled() {
+                rows.push_values(plan, row, &mut spare);
+                rows.sizes.iter_mut().for_each(|sizes| sizes.push(T::narrow(f64::NAN)));
+            } else {
+                rows.push(plan, row, &mut spare);
+            }
+        }
         rows
     }
 
@@ -70,9 +88,7 @@ impl<T: Float> Rows<T> {
 
     /// Appends a row of the plan's shape, dense or sparse whatever the plan was made for.
     pub fn push(&mut self, plan: &Plan, row: Row<'_>, spare: &mut Spare) {
-        for (store, leaf) in self.stores.iter_mut().zip(&plan.leaves) {
-            AnyMap::through(&leaf.maps, row, spare, &mut |row, spare| store.push(leaf, row, &mut self.features, spare));
-        }
+        self.push_values(plan, row, spare);
         for (sizes, sizer) in self.sizes.iter_mut().zip(&plan.sizers) {
             AnyMap::through(&sizer.maps, row, spare, &mut |row, spare| {
                 sizes.push(T::narrow(T::loops(&*sizer.ratio).size(sizer.inner.pair(row, row, spare))));
@@ -80,9 +96,15 @@ impl<T: Float> Rows<T> {
         }
     }
 
-    /// For each leaf, the largest norm of a row.
-    pub fn radii(&self) -> impl Iterator<Item = f64> {
-        self.stores.iter().map(|store| store.reach.sqrt())
+    fn push_values(&mut self, plan: &Plan, row: Row<'_>, spare: &mut Spare) {
+        for (store, leaf) in self.stores.iter_mut().zip(&plan.leaves) {
+            AnyMap::through(&leaf.maps, row, spare, &mut |row, spare| store.push(leaf, row, &mut self.features, spare));
+        }
+    }
+
+    /// Each leaf's extent.
+    pub fn extents(&self) -> impl Iterator<Item = Extent> {
+        self.stores.iter().map(|store| Extent { radius: store.squared_radius.sqrt(), terms: store.terms })
     }
 }
 
@@ -93,7 +115,8 @@ impl<T: Float> Store<T> {
         self.letters.clear();
         self.ends.clear();
         self.solos.clear();
-        self.reach = 0.0;
+        self.squared_radius = 0.0;
+        self.terms = 0;
     }
 
     fn push(&mut self, leaf: &Leaf, row: Row<'_>, features: &mut Vec<(u64, f64)>, spare: &mut Spare) {
@@ -134,7 +157,8 @@ impl<T: Float> Store<T> {
                 .iter()
                 .zip(leaf.origin::<T>().iter().chain(std::iter::repeat(&0.0)))
                 .any(|(value, origin)| value != origin);
-        self.reach = self.reach.max(if vanished { f64::MIN_POSITIVE } else { squared_norm });
+        self.terms = self.terms.max(values.len());
+        self.squared_radius = self.squared_radius.max(if vanished { f64::MIN_POSITIVE } else { squared_norm });
         self.solos.push(T::narrow(match (&leaf.measure, measure_loops(&leaf.measure)) {
             (Measure::SquaredDistance, _) => squared_norm,
             (Measure::L1Distance | Measure::Terms(_), Some(loops)) if leaf.layout == Layout::Sparse => {

@@ -10,6 +10,8 @@ use super::dense::Wide;
 use super::plan::{Layout, Leaf, Node, Plan};
 use super::rows::{Rows, Store};
 use super::{Buffers, dense, sparse};
+use crate::Compute;
+use crate::precision::LANE_TERMS;
 
 /// A plan with its rows and an instruction set: all that a tile needs beside its columns.
 #[derive(Clone, Copy)]
@@ -18,12 +20,19 @@ pub(crate) struct Engine<'a, T> {
     pub rows: &'a Rows<T>,
     pub arch: Arch,
     given: Option<MatRef<'a, T>>,
+    /// Who is asked, between slow entries, whether to go on.
+    watcher: Option<&'a Compute>,
 }
 
 impl<'a, T: Float> Engine<'a, T> {
     /// The engine of rows that were pushed one by one.
     pub fn new(plan: &'a Plan, rows: &'a Rows<T>, arch: Arch) -> Self {
-        Self { plan, rows, arch, given: None }
+        Self { plan, rows, arch, given: None, watcher: None }
+    }
+
+    /// The same with the instruction set of `compute`. Once that is cancelled, slow entries are NaN.
+    pub fn within(plan: &'a Plan, rows: &'a Rows<T>, compute: &'a Compute) -> Self {
+        Self { watcher: plan.has_slow_entries().then_some(compute), ..Self::new(plan, rows, compute.arch()) }
     }
 
     /// The engine of rows that were made [beside](Rows::beside) `data`.
@@ -129,18 +138,20 @@ impl<'a, T: Float> Engine<'a, T> {
                 let z = if let Part::Copied(z) = part { self.wide(z, leaf) } else { x.run(&block.own) };
                 dense::by_gemm((leaf, loops), self.arch, (rows != block.own).then_some((x, rows)), z, out, buffers)
             }
-            (Part::InPlace, ..) => by_pairs(rows, block, out, |row, column| leaf.table[(row, block.own[column])]),
+            (Part::InPlace, ..) => self.by_pairs(rows, block, out, |row, column| leaf.table[(row, block.own[column])]),
             (Part::Indexed(z, index), Some(loops), _) => {
                 sparse::measure((leaf, loops), self.arch, (x, rows), (z, index), out, buffers)
             }
             (Part::Copied(z), _, Measure::Text(function)) => {
-                by_pairs(rows, block, out, |row, column| function(&x.letters[x.span(row)], &z.letters[z.span(column)]));
+                self.by_pairs(rows, block, out, |row, column| {
+                    function(&x.letters[x.span(row)], &z.letters[z.span(column)])
+                });
             }
             (Part::Copied(z), _, Measure::Rows(function)) => buffers.with(2 * leaf.width, |pair: &mut [f64], _| {
                 pair.fill(0.0);
                 let (x_dense, z_dense) = pair.split_at_mut(leaf.width);
                 // Writing a pair and then clearing it touches only the stored values.
-                by_pairs(rows, block, out, |row, column| {
+                self.by_pairs(rows, block, out, |row, column| {
                     x.entries(row).for_each(|(key, value)| x_dense[key as usize] = value.widen());
                     z.entries(column).for_each(|(key, value)| z_dense[key as usize] = value.widen());
                     let value = function(x_dense, z_dense);
@@ -152,12 +163,14 @@ impl<'a, T: Float> Engine<'a, T> {
             _ => unreachable!("a block's part is built for its leaf's measure"),
         }
     }
-}
 
-fn by_pairs<T: Float>(rows: &[usize], block: &Block<T>, out: &mut [T], mut value: impl FnMut(usize, usize) -> f64) {
-    for (line, &row) in out.chunks_mut(block.stride()).zip(rows) {
-        for (column, entry) in line.iter_mut().enumerate() {
-            *entry = if column < block.len { T::narrow(value(row, column)) } else { T::ZERO };
+    fn by_pairs(self, rows: &[usize], block: &Block<T>, out: &mut [T], mut value: impl FnMut(usize, usize) -> f64) {
+        for (line, &row) in out.chunks_mut(block.stride()).zip(rows) {
+            line[block.len..].fill(T::ZERO);
+            for (column, entry) in line[..block.len].iter_mut().enumerate() {
+                let is_cancelled = self.watcher.is_some_and(Compute::is_cancelled);
+                *entry = T::narrow(if is_cancelled { f64::NAN } else { value(row, column) });
+            }
         }
     }
 }
@@ -203,8 +216,12 @@ pub(crate) fn add_dots<T: Float>(arch: Arch, tile: &[T], weights: &[T], scale: f
         #[inline(always)]
         fn with_simd<S: Simd>(self, simd: S) {
             let Self(tile, weights, scale, out, step) = self;
-            for (place, line) in tile.chunks_exact(weights.len()).enumerate() {
-                out[place * step] += scale * T::dot_vectors(simd, line, weights).widen();
+            // Short runs bound the error of f32 sums alike for every instruction set.
+            let run = if size_of::<T>() == 4 { 2 * LANE_TERMS * S::F32_LANES } else { weights.len() };
+            for (first, part) in (0..).step_by(run).zip(weights.chunks(run)) {
+                for (place, line) in tile.chunks_exact(weights.len()).enumerate() {
+                    out[place * step] += scale * T::dot_vectors(simd, &line[first..][..part.len()], part).widen();
+                }
             }
         }
     }

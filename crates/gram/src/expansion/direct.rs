@@ -1,10 +1,24 @@
-//! Sums that need no tiles: those of the linear kernel, and of a precomputed matrix.
+//! Sums that need no tiles: those with weights on features, and of a precomputed matrix.
 
 use faer::linalg::matmul::matmul;
 use faer::{Accum, MatMut, MatRef, Par};
-use mercer_kernels::{Data, Matrix, Row};
+use mercer_kernels::{AnyMap, Data, Matrix, Row, Shape, Spare};
+use serde::{Deserialize, Serialize};
 
 use super::Expansion;
+use crate::{Error, Result};
+
+/// An expansion's sums as w · φ(x), where φ is the kernel's feature map.
+///
+/// In exact arithmetic w = Σ_j c_j φ(centre j). Where the features differ much in size, that sum
+/// cancels away the digits of the small ones, so a model that was solved for w keeps it.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Primal {
+    /// φ; `None` for the rows themselves.
+    pub map: Option<AnyMap>,
+    /// A row for each feature and a column for each sum.
+    pub weights: Matrix,
+}
 
 /// Under the linear kernel each sum is one dot product, with Σ_j c_j centre j.
 #[derive(Debug)]
@@ -16,8 +30,53 @@ pub(super) struct Collapsed {
 }
 
 impl Expansion {
-    /// The sums for a linear or a precomputed kernel, which need no tiles.
-    pub(super) fn add_directly(&self, row: Row<'_>, sums: &mut [f64]) {
+    /// The same expansion, evaluated through its primal form.
+    pub fn with_primal(self, primal: Primal) -> Result<Self> {
+        let shape = self.basis.shape();
+        let width = primal.map.as_ref().map_or(shape.width(), |map| map.width(shape))?;
+        if primal.weights.view().shape() != (width, self.outputs()) || self.basis.kernel().is_none() {
+            return Err(Error::Mismatch(format!(
+                "an expansion needs a weight for each sum and each of {}",
+                Shape::Numbers(width)
+            )));
+        }
+        if !primal.weights.view().is_all_finite() {
+            return Err(Error::Overflow);
+        }
+        Ok(Self { primal: Some(primal), collapsed: Default::default(), ..self })
+    }
+
+    /// The expansion whose sums are these weighted sums of its own: a column of `weights` for each.
+    pub fn combined(&self, weights: MatRef<'_, f64>, scale: f64) -> Result<Self> {
+        if self.groups.len() > 1 || weights.nrows() != self.outputs() {
+            return Err(Error::Mismatch("an expansion is combined by one weight for each of its sums".into()));
+        }
+        let times = |matrix: &Matrix| {
+            let mut product = Matrix::zeros(matrix.nrows(), weights.ncols());
+            matmul(product.view_mut(), Accum::Replace, matrix.view(), weights, 1.0, Par::Seq);
+            product
+        };
+        let combined = Self::new(self.basis.clone(), times(&self.coefficients), scale)?;
+        match &self.primal {
+            Some(primal) => combined.with_primal(Primal { map: primal.map.clone(), weights: times(&primal.weights) }),
+            None => Ok(combined),
+        }
+    }
+
+    /// Its primal form, if it was given one.
+    pub fn primal(&self) -> Option<&Primal> {
+        self.primal.as_ref()
+    }
+
+    /// The sums that need no tiles.
+    pub(super) fn add_directly(&self, row: Row<'_>, sums: &mut [f64], spare: &mut Spare) {
+        match self.primal.as_ref().and_then(|primal| primal.map.as_ref()) {
+            Some(map) => map.with(row, spare, |features, _| self.add_features(features, sums)),
+            None => self.add_features(row, sums),
+        }
+    }
+
+    fn add_features(&self, row: Row<'_>, sums: &mut [f64]) {
         let add = |sums: &mut [f64], value: f64, weights: &[f64]| {
             sums.iter_mut().zip(weights).for_each(|(sum, weight)| *sum += value * weight);
         };
@@ -50,6 +109,9 @@ impl Expansion {
 
     pub(super) fn collapsed(&self) -> Option<&Collapsed> {
         let build = || {
+            if let Some(primal) = &self.primal {
+                return Some(Collapsed { features: None, weights: primal.weights.clone() });
+            }
             // With very many pairs of groups, the weights would dwarf the centres.
             let stored = if let Some(Data::Sparse(rows)) = self.basis.rows() {
                 rows.parts().2.len()
@@ -63,6 +125,9 @@ impl Expansion {
 
     /// Under the linear kernel, each sum's weight on each feature: a row for each sum.
     pub fn weights(&self) -> Option<Matrix> {
+        if let Some(Primal { map, weights }) = &self.primal {
+            return map.is_none().then(|| weights.view().transpose().into());
+        }
         let Collapsed { features, weights } = Collapsed::of(self, usize::MAX)?;
         let mut all = Matrix::zeros(self.outputs(), self.basis.shape().width().ok()?);
         for (place, weights) in weights.iter_rows().enumerate() {

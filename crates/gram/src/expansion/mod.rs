@@ -1,30 +1,22 @@
 //! Weighted sums of kernel functions: the prediction of nearly every kernel model.
 
 mod direct;
+mod tiles;
 
 use std::ops::Range;
 use std::sync::OnceLock;
 
-use aligned_vec::AVec;
-use faer::linalg::matmul::matmul;
-use faer::{Accum, MatMut, MatRef, Par};
-use mercer_kernels::{Data, Float, Matrix, Row, Spare};
+use mercer_kernels::{Data, Matrix, Row, Spare};
 use pulp::Arch;
 use serde::{Deserialize, Serialize};
 
-use crate::basis::Packed;
-use crate::engine::{Buffers, Engine, PerPrecision, Plan, add_dots};
+use crate::engine::{Buffers, Engine, PerPrecision, Plan};
 use crate::{Basis, Compute, Error, Result, Scratch};
 use direct::Collapsed;
+pub use direct::Primal;
 
-/// `f32` tiles serve `f32` queries while their error stays within this share of the sums' scale.
-const SCORE_ACCURACY: f64 = 1e-4;
-
-/// `f32` tiles steer the choices of queries up to this many times as far out as the centres.
-const STEERING_STRETCH: f64 = 4.0;
-
-/// Up to this many columns of coefficients are summed by dot products, and more by faer.
-const FEW_COLUMNS: usize = 4;
+/// The most partial sums that one task holds.
+const TASK_SUMS: usize = 1 << 19;
 
 /// f(x) = Σ_j c_j k(x, centre j), for each column c of coefficients.
 ///
@@ -37,6 +29,8 @@ pub struct Expansion {
     coefficients: Matrix,
     groups: Vec<usize>,
     scale: f64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    primal: Option<Primal>,
     #[serde(skip)]
     prepared: PerPrecision,
     #[serde(skip)]
@@ -49,12 +43,18 @@ struct Saved {
     coefficients: Matrix,
     groups: Vec<usize>,
     scale: f64,
+    #[serde(default)]
+    primal: Option<Primal>,
 }
 
 impl TryFrom<Saved> for Expansion {
     type Error = Error;
     fn try_from(saved: Saved) -> Result<Self> {
-        Self::grouped(saved.basis, saved.coefficients, saved.groups, saved.scale)
+        let expansion = Self::grouped(saved.basis, saved.coefficients, saved.groups, saved.scale)?;
+        match saved.primal {
+            Some(primal) => expansion.with_primal(primal),
+            None => Ok(expansion),
+        }
     }
 }
 
@@ -66,30 +66,11 @@ impl Clone for Expansion {
             coefficients,
             groups,
             scale: self.scale,
+            primal: self.primal.clone(),
             prepared: PerPrecision::default(),
             collapsed: OnceLock::new(),
         }
     }
-}
-
-/// The coefficients of one block of centres.
-#[derive(Debug)]
-struct Weights<T> {
-    /// The partial sums that they add to. Columns of zeros at either end are left out.
-    outputs: Range<usize>,
-    /// A padded line for each column if those are few, and otherwise row after row.
-    values: AVec<T>,
-}
-
-/// The blocks of centres in one precision, with their coefficients.
-#[derive(Debug)]
-struct Prepared<T> {
-    packed: Packed<T>,
-    weights: Vec<Weights<T>>,
-    /// How far queries may lie for sums in `f32` to be accurate.
-    reach: Option<Vec<f64>>,
-    /// How far they may lie for those sums to steer, and a cautious bound on their error there.
-    steering: Option<(Vec<f64>, f64)>,
 }
 
 impl Expansion {
@@ -119,7 +100,15 @@ impl Expansion {
         if !coefficients.values().iter().all(|value| value.is_finite()) {
             return Err(Error::Overflow);
         }
-        Ok(Self { basis, coefficients, groups, scale, prepared: PerPrecision::default(), collapsed: OnceLock::new() })
+        Ok(Self {
+            basis,
+            coefficients,
+            groups,
+            scale,
+            primal: None,
+            prepared: PerPrecision::default(),
+            collapsed: OnceLock::new(),
+        })
     }
 
     /// The centres and their kernel.
@@ -175,7 +164,7 @@ impl Expansion {
         })
     }
 
-    /// The sums for each query. `f32` queries get `f32` tiles where those are accurate enough.
+    /// The sums for each query. They are computed in `f64`, whatever the type of the queries.
     pub fn evaluate(&self, queries: Data<'_>, compute: &Compute) -> Result<Matrix> {
         self.evaluate_with(queries, compute, self.outputs(), &|sums, out| out.copy_from_slice(sums))
     }
@@ -189,12 +178,11 @@ impl Expansion {
         width: usize,
         finish: &(dyn Fn(&[f64], &mut [f64]) + Sync),
     ) -> Result<Matrix> {
-        let reach = self.single(compute, matches!(queries, Data::F32(_))).and_then(|single| single.reach.as_deref());
-        self.evaluate_within(queries, reach, compute, width, finish)
+        self.evaluate_within(queries, None, compute, width, finish)
     }
 
-    /// The choice that `choose(sums, doubt)` makes for each query. It must give `None` if errors of
-    /// `doubt` in the sums could change its choice, and never for a doubt of 0.
+    /// The choice that `choose(sums, error)` makes for each query. It must give `None` if errors of
+    /// `error` in the sums could change its choice, and never for an error of 0.
     ///
     /// Nearly all choices are clear from `f32` tiles, and only the rest are computed in `f64`.
     pub fn choose(
@@ -203,16 +191,17 @@ impl Expansion {
         compute: &Compute,
         choose: &(dyn Fn(&[f64], f64) -> Option<usize> + Sync),
     ) -> Result<Vec<usize>> {
-        let given = |doubt: f64| {
-            move |sums: &[f64], out: &mut [f64]| out[0] = choose(sums, doubt).map_or(-1.0, |choice| choice as f64)
+        let given = |error: f64| {
+            move |sums: &[f64], out: &mut [f64]| out[0] = choose(sums, error).map_or(-1.0, |choice| choice as f64)
         };
         // Packing the centres a second time takes as long as many queries.
-        let single = self.single(compute, queries.len() >= 256);
-        let steering = single.filter(|single| single.reach.is_none() || !matches!(queries, Data::F32(_)));
-        let choices = match steering.and_then(|single| single.steering.as_ref()) {
+        let is_batch = queries.len() >= 256 || compute.paths.large;
+        let is_mixed = is_batch && !compute.paths.double_only && self.plan().is_some();
+        let choices = match is_mixed.then(|| self.prepared::<f32>().bound.as_ref()).flatten() {
             None => self.evaluate_with(queries, compute, 1, &given(0.0))?.into_values(),
-            Some((reach, doubt)) => {
-                let mut choices = self.evaluate_within(queries, Some(reach), compute, 1, &given(*doubt))?.into_values();
+            Some(bound) => {
+                let radii = Some(&bound.radii[..]);
+                let mut choices = self.evaluate_within(queries, radii, compute, 1, &given(bound.error))?.into_values();
                 let unclear: Vec<usize> = (0..choices.len()).filter(|&query| choices[query] < 0.0).collect();
                 let exact = self.evaluate_within(queries.select(&unclear).view(), None, compute, 1, &given(0.0))?;
                 unclear.iter().zip(exact.values()).for_each(|(&query, &choice)| choices[query] = choice);
@@ -227,28 +216,26 @@ impl Expansion {
         self.basis.plan().filter(|_| self.collapsed().is_none())
     }
 
-    /// The centres in `f32`, if they are `wanted` and may be used.
-    fn single(&self, compute: &Compute, wanted: bool) -> Option<&Prepared<f32>> {
-        (wanted && !compute.paths.double_only && self.plan().is_some()).then(|| self.prepared())
-    }
-
-    /// Evaluates queries within `reach` by `f32` tiles, and the others by `f64` ones.
+    /// Evaluates queries within `radii` by `f32` tiles, and the others by `f64` ones.
     fn evaluate_within(
         &self,
         queries: Data<'_>,
-        reach: Option<&[f64]>,
+        radii: Option<&[f64]>,
         compute: &Compute,
         width: usize,
         finish: &(dyn Fn(&[f64], &mut [f64]) + Sync),
     ) -> Result<Matrix> {
         self.basis.accept(queries)?;
-        let (plan, outputs, arch) = (self.plan(), self.partial_sums(), compute.arch());
+        let (plan, outputs) = (self.plan(), self.partial_sums());
         let least = self.coefficients.ncols().clamp(32, 192);
         let step = plan.map_or(256, |plan| plan.task_rows(queries.len(), self.basis.len()).max(least));
+        let step = step.min(TASK_SUMS / outputs).max(1);
         let each = match self.collapsed() {
             Some(collapsed) => 8.0 * collapsed.weights.values().len().min(1 << 12) as f64,
             None => (self.basis.cost() + self.coefficients.ncols() as f64) * self.basis.len() as f64,
         };
+        let what = || format!("a result of {} rows and {width} columns", queries.len());
+        Compute::reserve(8.0 * queries.len() as f64 * width as f64, what, "take the rows in batches")?;
         let mut results = Matrix::zeros(queries.len(), width);
         let tasks = (0..).step_by(step).zip(results.values_mut().chunks_mut(step * width));
         compute.try_map(each * queries.len() as f64, tasks, |(first, results)| {
@@ -258,15 +245,15 @@ impl Expansion {
                 buffers.with(range.len() * outputs, |sums: &mut [f64], buffers| {
                     sums.fill(0.0);
                     if let Some(plan) = plan {
-                        match self.basis.load_within(plan, queries, range.clone(), reach)? {
+                        match self.basis.load_within(plan, queries, range.clone(), radii)? {
                             Some(rows) => self.add_tiles(
-                                Engine::new(plan, &rows, arch).beside_from(queries, first),
+                                Engine::within(plan, &rows, compute).beside_from(queries, first),
                                 &all,
                                 sums,
                                 buffers,
                             ),
                             None => self.add_tiles::<f64>(
-                                Engine::new(plan, &self.basis.load(plan, queries, range)?, arch)
+                                Engine::within(plan, &self.basis.load(plan, queries, range)?, compute)
                                     .beside_from(queries, first),
                                 &all,
                                 sums,
@@ -277,7 +264,7 @@ impl Expansion {
                         let mut spare = Spare::default();
                         queries.try_each_row(range, |index, row| {
                             self.basis.check(index, row, &mut spare)?;
-                            self.add_directly(row, &mut sums[(index - first) * outputs..][..outputs]);
+                            self.add_directly(row, &mut sums[(index - first) * outputs..][..outputs], &mut spare);
                             Ok::<_, Error>(())
                         })?;
                     }
@@ -304,96 +291,9 @@ impl Expansion {
                     rows.push(plan, row, spare);
                     self.add_row(Engine::new(plan, rows, Arch::new()), sums, buffers);
                 }
-                None => self.add_directly(row, sums),
+                None => self.add_directly(row, sums, spare),
             }
             self.finished(sums).map(finish)
-        })
-    }
-
-    /// Not generic, so that the tile engine is compiled here and not again in every caller.
-    fn add_row(&self, engine: Engine<'_, f64>, sums: &mut [f64], buffers: &mut Buffers) {
-        self.add_tiles(engine, &[0], sums, buffers);
-    }
-
-    fn add_tiles<T: Float>(&self, engine: Engine<'_, T>, rows: &[usize], sums: &mut [f64], buffers: &mut Buffers) {
-        let (prepared, outputs) = (self.prepared::<T>(), self.partial_sums());
-        let blocks = prepared.packed.blocks.iter().zip(&prepared.weights);
-        for (block, Weights { outputs: used, values: weights }) in blocks.filter(|block| !block.1.outputs.is_empty()) {
-            let (stride, height, output, count) = (block.stride(), rows.len(), used.start, used.len());
-            if count <= FEW_COLUMNS {
-                engine.each_tile(rows, block, buffers, &mut |first, tile, _| {
-                    for (column, weights) in weights.chunks(stride).enumerate() {
-                        add_dots(
-                            engine.arch,
-                            tile,
-                            weights,
-                            1.0,
-                            &mut sums[first * outputs + output + column..],
-                            outputs,
-                        );
-                    }
-                });
-                continue;
-            }
-            // With many columns this is a matrix product, which wants all the rows at once.
-            buffers.with(height * (stride + count), |memory: &mut [T], buffers| {
-                let (tile, part) = memory.split_at_mut(height * stride);
-                engine.fill(rows, block, tile, buffers);
-                let tile = MatRef::from_row_major_slice_with_stride(tile, height, block.len, stride);
-                let weights = MatRef::from_column_major_slice(&weights[..count * block.len], count, block.len);
-                matmul(
-                    MatMut::from_column_major_slice_mut(part, count, height),
-                    Accum::Replace,
-                    weights,
-                    tile.transpose(),
-                    T::narrow(1.0),
-                    Par::Seq,
-                );
-                for (sums, part) in sums[output..].chunks_mut(outputs).zip(part.chunks(count)) {
-                    sums.iter_mut().zip(part).for_each(|(sum, value)| *sum += value.widen());
-                }
-            });
-        }
-    }
-
-    fn prepared<T: Float>(&self) -> &Prepared<T> {
-        self.prepared.get::<T, _>(|| {
-            let packed = self.basis.pack::<T>(self.spans().map(|span| span.1));
-            let block_len = self.basis.plan().map_or(1, |plan| plan.block_len());
-            let firsts =
-                self.spans().flat_map(|(output, span)| span.step_by(block_len).map(move |first| (output, first)));
-            let weights = firsts.zip(&packed.blocks).map(|((output, first), block)| {
-                let own = self.coefficients.view().subrows(first, block.len);
-                let is_used = |&column: &usize| own.col(column).iter().any(|&value| value != 0.0);
-                let start = (0..own.ncols()).find(is_used).unwrap_or(0);
-                let count = (0..own.ncols()).rfind(is_used).map_or(0, |last| last + 1 - start);
-                let mut lines = AVec::new(0);
-                lines.resize(count * block.stride(), T::ZERO);
-                let (along, across) = if count <= FEW_COLUMNS { (1, block.stride()) } else { (count, 1) };
-                for center in 0..block.len {
-                    let places = lines.iter_mut().skip(center * along).step_by(across);
-                    places
-                        .zip(&self.coefficients.row(first + center)[start..][..count])
-                        .for_each(|(to, &from)| *to = T::narrow(from));
-                }
-                Weights { outputs: output + start..output + start + count, values: lines }
-            });
-            let weights = weights.collect();
-            // Errors of entries are nearly independent, so they add up as a Euclidean norm.
-            let coefficients = self.coefficients.view();
-            let columns = self.spans().flat_map(|(_, span)| coefficients.subrows(span.start, span.len()).col_iter());
-            let (norm, total) = columns
-                .fold((0.0, 0.0), |(norm, total), column| (column.norm_l2().max(norm), column.norm_l1().max(total)));
-            let fits = size_of::<T>() == 4 && (1e-12..1e12).contains(&norm);
-            let reach = fits.then(|| {
-                self.basis.single_reach(&packed.radii, |rounding| rounding.error * norm <= SCORE_ACCURACY * self.scale)
-            });
-            let steering = self.basis.plan().filter(|_| fits).map(|plan| {
-                let doubt = plan.rounding(&packed.radii, STEERING_STRETCH).in_sum(norm, total);
-                (packed.radii.iter().map(|radius| radius * STEERING_STRETCH).collect(), doubt)
-            });
-            let steering = steering.filter(|steering| steering.1 <= 0.1 * self.scale);
-            Prepared { packed, weights, reach: reach.flatten(), steering }
         })
     }
 }

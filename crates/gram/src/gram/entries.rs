@@ -3,9 +3,9 @@
 use mercer_kernels::form::vectorized;
 use mercer_kernels::{Float, Matrix};
 
-use super::{Gram, SINGLE_ACCURACY, Source};
+use super::{Gram, Source};
 use crate::engine::{Block, Buffers, Plan, add_lines, is_run};
-use crate::{Compute, Error, Result};
+use crate::{Compute, Error, Result, Reuse};
 
 impl Gram<'_> {
     /// The whole matrix. It is exactly symmetric.
@@ -25,8 +25,9 @@ impl Gram<'_> {
     pub fn fill<T: Float>(&self, out: &mut [T]) -> Result<()> {
         let n = self.len();
         assert_eq!(out.len(), n * n, "one value for each entry");
-        let (all, mirrored) = ((0..n).collect::<Vec<_>>(), !self.plan().is_some_and(Plan::beats_mirroring));
-        if size_of::<T>() == 4 && self.rounding().within(SINGLE_ACCURACY) {
+        let all: Vec<usize> = (0..n).collect();
+        let mirrored = self.is_worth(Reuse::Mirror) || !self.plan().is_some_and(Plan::is_exactly_symmetric);
+        if size_of::<T>() == 4 && self.error_bound().suits_entries() {
             self.square::<f32, T>(&all, out, n, mirrored)
         } else {
             self.square::<f64, T>(&all, out, n, mirrored)
@@ -46,7 +47,7 @@ impl Gram<'_> {
     /// If there is not one line of the full length for each row.
     pub fn write_rows(&self, rows: &[usize], mut lines: Vec<&mut [f64]>) -> Result<()> {
         assert_eq!(rows.len(), lines.len(), "one line a row");
-        let mirrored = self.is_very_costly() && rows.len() == self.len() && is_run(rows);
+        let mirrored = self.is_worth(Reuse::Always) && rows.len() == self.len() && is_run(rows);
         self.sweep(rows, &mut lines, mirrored, |place, values, parts| parts[place].copy_from_slice(values))?;
         if mirrored {
             mirror(lines, &self.compute);

@@ -6,7 +6,7 @@ use mercer_kernels::{AnyKernel, Data, Form};
 
 use super::Gram;
 use crate::engine::{Plan, Table};
-use crate::{Compute, Result};
+use crate::{Compute, Result, Reuse};
 
 /// The source of the Gram matrices of one kernel at many settings of its parameters.
 ///
@@ -22,7 +22,7 @@ impl<'a> Measured<'a> {
     /// Measures the rows of `first` as its kernel does, where that pays and fits `allowance` bytes.
     pub fn new(first: &Gram<'a>, allowance: usize) -> Result<Self> {
         let (data, compute, mut tables) = (first.data, &first.compute, Vec::new());
-        if let Some((kernel, plan)) = first.bound.as_ref().filter(|_| first.is_costly()) {
+        if let Some((kernel, plan)) = first.bound.as_ref().filter(|_| first.is_worth(Reuse::Cache)) {
             for measure in plan.plain_measures().take(allowance / size_of::<f64>() / data.len() / data.len()) {
                 let plan = Plan::new(Form::Measure(measure.clone()), data, compute)?;
                 // A distance may overflow where the kernel's value does not. It is then not kept.

@@ -10,15 +10,9 @@ use faer::MatRef;
 use mercer_kernels::{AnyKernel, Data, Float, Matrix, RowBuf, Sample, Spare};
 
 use crate::engine::{Engine, PerPrecision, Plan, Rows};
-use crate::{Basis, Compute, Error, Result, Rounding};
+use crate::{Basis, Compute, Error, ErrorBound, Result, Reuse};
 
 pub use measured::Measured;
-
-/// `f32` entries are handed out only if they are right to this share of the largest.
-pub(crate) const SINGLE_ACCURACY: f64 = 1e-5;
-
-/// Past this many multiply-adds, an entry costs far more than moving it.
-pub(crate) const VERY_COSTLY: f64 = 300.0;
 
 /// The Gram matrix K of some rows: K_ij = k(row i, row j). It is computed on demand.
 ///
@@ -30,7 +24,7 @@ pub struct Gram<'a> {
     /// `None` for a precomputed matrix.
     bound: Option<(AnyKernel, Plan)>,
     rows: PerPrecision,
-    rounding: OnceLock<Rounding>,
+    error_bound: OnceLock<ErrorBound>,
     compute: Compute,
 }
 
@@ -53,8 +47,8 @@ impl<'a> Gram<'a> {
         data.require_some()?;
         data.require_finite()?;
         if let Data::Precomputed(matrix) = data {
-            let (rows, rounding) = (PerPrecision::default(), check_given(matrix)?.into());
-            return Ok(Self { data, bound: None, rows, rounding, compute: compute.clone() });
+            let (rows, error_bound) = (PerPrecision::default(), check_given(matrix)?.into());
+            return Ok(Self { data, bound: None, rows, error_bound, compute: compute.clone() });
         }
         let kernel = kernel.bind(&Sample::new(data, weights))?;
         let plan = Plan::new(kernel.form(), data, compute)?;
@@ -62,8 +56,8 @@ impl<'a> Gram<'a> {
     }
 
     fn of_plan(kernel: AnyKernel, plan: Plan, data: Data<'a>, compute: &Compute) -> Self {
-        let (rows, rounding) = Default::default();
-        Self { data, bound: Some((kernel, plan)), rows, rounding, compute: compute.clone() }
+        let (rows, error_bound) = Default::default();
+        Self { data, bound: Some((kernel, plan)), rows, error_bound, compute: compute.clone() }
     }
 
     /// The number of rows, and of columns. There is at least one.
@@ -92,24 +86,18 @@ impl<'a> Gram<'a> {
         self.plan().map_or(16.0, |plan| plan.cost)
     }
 
-    /// Whether keeping entries beats computing them again.
-    pub fn is_costly(&self) -> bool {
-        self.plan().is_some() && self.compute.paths.cache.unwrap_or(self.cost() > 80.0)
-    }
-
-    /// Whether an entry costs far more than moving it, so that none should be computed twice:
-    /// neither as its mirror image nor in another precision.
-    pub fn is_very_costly(&self) -> bool {
-        self.cost() > VERY_COSTLY
+    /// Whether its entries are worth `reuse`. Those of a precomputed matrix never are.
+    pub fn is_worth(&self, reuse: Reuse) -> bool {
+        self.plan().is_some_and(|plan| self.compute.is_worth(reuse, plan.cost))
     }
 
     /// The size of the entries, and their error in `f32`.
-    pub fn rounding(&self) -> Rounding {
-        *self.rounding.get_or_init(|| match self.source::<f32>() {
+    pub fn error_bound(&self) -> ErrorBound {
+        *self.error_bound.get_or_init(|| match self.source::<f32>() {
             Source::Computed(engine) if !self.compute.paths.double_only => {
-                engine.plan.rounding(&engine.rows.radii().collect::<Vec<_>>(), 1.0)
+                engine.plan.error_bound(&engine.rows.extents().collect::<Vec<_>>(), 1.0)
             }
-            _ => Rounding::UNKNOWN,
+            _ => ErrorBound::UNKNOWN,
         })
     }
 
@@ -120,8 +108,8 @@ impl<'a> Gram<'a> {
     pub(crate) fn source<T: Float>(&self) -> Source<'_, T> {
         match (self.plan(), self.data) {
             (Some(plan), data) => {
-                let rows = self.rows.get::<T, _>(|| Rows::<T>::beside(plan, data));
-                Source::Computed(Engine::new(plan, rows, self.compute.arch()).beside(data))
+                let rows = self.rows.get::<T, _>(|| Rows::<T>::beside(plan, data, || self.compute.is_cancelled()));
+                Source::Computed(Engine::within(plan, rows, &self.compute).beside(data))
             }
             // The matrix is symmetric, so read it along whichever way is contiguous.
             (None, Data::Precomputed(matrix)) => {
@@ -131,11 +119,12 @@ impl<'a> Gram<'a> {
         }
     }
 
-    /// k(x, x) for each row.
+    /// k(x, x) for each row. Once the computation is cancelled, slow ones are NaN.
     pub fn diagonal(&self) -> Vec<f64> {
         let (mut buffer, mut spare) = (RowBuf::default(), Spare::default());
         let own = |index| match (self.plan(), self.data) {
             (None, Data::Precomputed(matrix)) => matrix[(index, index)],
+            (Some(plan), _) if plan.has_slow_entries() && self.compute.is_cancelled() => f64::NAN,
             (plan, data) => {
                 let row = data.row(index, &mut buffer);
                 plan.map_or(0.0, |plan| plan.form.pair(row, row, &mut spare))
@@ -159,7 +148,7 @@ impl<'a> Gram<'a> {
 }
 
 /// Checks that a precomputed matrix is square and symmetric, and measures it.
-fn check_given(matrix: MatRef<'_, f64>) -> Result<Rounding> {
+fn check_given(matrix: MatRef<'_, f64>) -> Result<ErrorBound> {
     let (rows, columns) = matrix.shape();
     if rows != columns {
         return Err(Error::NotSquare { rows, columns });
@@ -171,5 +160,5 @@ fn check_given(matrix: MatRef<'_, f64>) -> Result<Rounding> {
         return Err(Error::Asymmetric { row, column, value: matrix[(row, column)], mirror: matrix[(column, row)] });
     }
     // Its entries are read in f64, so f32 would save nothing.
-    Ok(Rounding { magnitude, error: f64::INFINITY })
+    Ok(ErrorBound { magnitude, entry: f64::INFINITY })
 }

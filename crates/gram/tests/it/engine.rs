@@ -1,4 +1,6 @@
-use mercer_gram::{Compute, Diagnosis, Error, Expansion, Gram, Measured, Operator, Paths, Submatrix, clip_to_psd};
+use mercer_gram::{
+    Compute, Diagnosis, Error, Expansion, Gram, Measured, Operator, Paths, Reuse, Submatrix, clip_to_psd,
+};
 use mercer_kernels::{AnyKernel, Data, Matrix, Row, SparseMatrix, rbf};
 
 /// Numbers that look random and are the same on every run.
@@ -13,7 +15,8 @@ fn sparse(rows: &Matrix) -> SparseMatrix {
 }
 
 fn assert_near(found: &[f64], expected: &[f64], tolerance: f64) {
-    let worst = found.iter().zip(expected).map(|(a, b)| (a - b).abs()).fold(0.0, f64::max);
+    // Unlike `f64::max`, this order lets no NaN slip by.
+    let worst = found.iter().zip(expected).map(|(a, b)| (a - b).abs()).max_by(f64::total_cmp).unwrap_or(0.0);
     assert!(found.len() == expected.len() && worst <= tolerance, "off by {worst}");
 }
 
@@ -75,7 +78,7 @@ fn every_way_to_multiply_agrees_with_single_pairs() {
         (Data::Precomputed(exact.view()), false),
     ] {
         let compute = Compute {
-            paths: Paths { gemm: Some(gemm), sparse: Some(true), cache: Some(true), double_only: false },
+            paths: Paths { gemm: Some(gemm), sparse: Some(true), cost: Some(100), ..Paths::default() },
             ..Compute::default()
         };
         let gram = Gram::new(&kernel, data, &compute).unwrap();
@@ -128,7 +131,7 @@ fn wide_rows_agree_with_single_pairs_by_every_shortcut() {
     let shuffled: Vec<usize> = (0..n).map(|row| row * 7 % n).collect();
     for data in [Data::from(&rows), Data::from(&by_column)] {
         let gram = Gram::new(&kernel, data, &compute).unwrap();
-        assert!(gram.is_very_costly());
+        assert!(gram.is_worth(Reuse::Always));
         assert_near(gram.matrix::<f64>().unwrap().values(), exact.values(), 1e-12);
         let mut written = Matrix::zeros(n, n);
         gram.write_rows(&all, written.values_mut().chunks_mut(n).collect()).unwrap();
@@ -173,15 +176,15 @@ fn a_choice_that_single_precision_cannot_settle_is_made_in_double() {
     let expansion = Expansion::new(basis, Matrix::column(vec![-1.0, 1.0]), 1.0).unwrap();
     // The sum has the sign of the query, however near 0 that is.
     let queries: Vec<f64> = (0..600).map(|step| (-0.96f64).powi(step)).collect();
-    let doubted = std::sync::atomic::AtomicUsize::new(0);
-    let sign = |sums: &[f64], doubt: f64| {
-        let is_clear = sums[0].abs() >= doubt;
-        doubted.fetch_add(usize::from(!is_clear), std::sync::atomic::Ordering::Relaxed);
+    let unclear = std::sync::atomic::AtomicUsize::new(0);
+    let sign = |sums: &[f64], error: f64| {
+        let is_clear = sums[0].abs() >= error;
+        unclear.fetch_add(usize::from(!is_clear), std::sync::atomic::Ordering::Relaxed);
         is_clear.then_some(usize::from(sums[0] < 0.0))
     };
     let choices = expansion.choose(Data::rows(&queries, 1).unwrap(), &compute, &sign).unwrap();
     assert_eq!(choices, (0..600).map(|step| step % 2).collect::<Vec<_>>());
-    assert!((100..500).contains(&doubted.into_inner()));
+    assert!((100..500).contains(&unclear.into_inner()));
 }
 
 #[test]

@@ -66,7 +66,7 @@ pub enum Measure {
 pub enum ColumnNeed {
     /// It may be centred and rescaled.
     Any,
-    /// Negative values are refused, so it may be rescaled but not centred.
+    /// Negative values are refused, and the kernel is defined on counts or shares, so it keeps its units too.
     NonNegative,
     /// It must stay in its own units.
     OriginalUnits,
@@ -146,7 +146,7 @@ impl Form {
         Self::After(Box::new(self), map.into())
     }
 
-    /// Refuses negative input, and keeps default scaling from centring it.
+    /// Refuses negative input, and keeps default scaling away from it.
     pub fn non_negative(self) -> Self {
         Self::Needs(Box::new(self), ColumnNeed::NonNegative)
     }

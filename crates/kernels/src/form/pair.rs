@@ -43,13 +43,7 @@ impl Form {
                 f64::loops(&**formula).map(Arch::Scalar, &mut value);
                 value[0]
             }
-            Self::Relative(inner, ratio) => {
-                let ratio = f64::loops(&**ratio);
-                let [x_size, z_size] = [x, z].map(|row| ratio.size(inner.pair(row, row, spare)));
-                let mut value = [inner.pair(x, z, spare)];
-                ratio.relate(Arch::Scalar, &mut value, x_size, &[z_size]);
-                value[0]
-            }
+            Self::Relative(..) => self.pair_and_own(x, z, spare)[0],
             Self::Sum(parts) => parts.iter().map(|part| part.pair(x, z, spare)).sum(),
             Self::Product(parts) => parts.iter().map(|part| part.pair(x, z, spare)).product(),
             Self::After(inner, map) => {
@@ -58,10 +52,40 @@ impl Form {
             Self::Needs(inner, _) | Self::Indefinite(inner) => inner.pair(x, z, spare),
         }
     }
+
+    /// k(x, z), k(x, x) and k(z, z) in one walk of the tree. A ratio needs all three of the form inside
+    /// it, and three walks at each level would take exponential time.
+    fn pair_and_own(&self, x: Row<'_>, z: Row<'_>, spare: &mut Spare) -> [f64; 3] {
+        match self {
+            Self::Constant(_) | Self::Measure(_) => [(x, z), (x, x), (z, z)].map(|(x, z)| self.pair(x, z, spare)),
+            Self::Mapped(inner, formula) => {
+                let mut values = inner.pair_and_own(x, z, spare);
+                f64::loops(&**formula).map(Arch::Scalar, &mut values);
+                values
+            }
+            Self::Relative(inner, ratio) => {
+                let ratio = f64::loops(&**ratio);
+                let mut values = inner.pair_and_own(x, z, spare);
+                let [x_size, z_size] = [ratio.size(values[1]), ratio.size(values[2])];
+                ratio.relate(Arch::Scalar, &mut values[..2], x_size, &[z_size, x_size]);
+                ratio.relate(Arch::Scalar, &mut values[2..], z_size, &[z_size]);
+                values
+            }
+            Self::Sum(parts) | Self::Product(parts) => {
+                let combine = |a: f64, b: f64| if matches!(self, Self::Sum(_)) { a + b } else { a * b };
+                let parts = parts.iter().map(|part| part.pair_and_own(x, z, spare));
+                parts.reduce(|all, next| [0, 1, 2].map(|i| combine(all[i], next[i]))).unwrap_or_default()
+            }
+            Self::After(inner, map) => {
+                map.with(x, spare, |x, spare| map.with(z, spare, |z, spare| inner.pair_and_own(x, z, spare)))
+            }
+            Self::Needs(inner, _) | Self::Indefinite(inner) => inner.pair_and_own(x, z, spare),
+        }
+    }
 }
 
 impl Measure {
-    fn pair(&self, x: Row<'_>, z: Row<'_>, spare: &mut Spare) -> f64 {
+    pub(crate) fn pair(&self, x: Row<'_>, z: Row<'_>, spare: &mut Spare) -> f64 {
         let letters = |row: Row<'_>| row.text().chars().collect::<Vec<_>>();
         let term = |x, z| measure_loops(self).map_or(0.0, |loops| f64::loops(loops).term(x, z));
         match self {

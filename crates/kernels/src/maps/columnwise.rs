@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::INDICES;
 use crate::registry::Domain;
-use crate::{Error, FeatureMap, Param, Result, Row, RowBuf, Shape, Spare, SparseMatrix, declare_map};
+use crate::{Error, FeatureMap, Param, Result, Row, RowBuf, Shape, Spare, declare_map};
 
 /// The row itself.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -139,8 +139,7 @@ declare_map!("circle", "(cos a - 1, sin a) for each column, a = 2 pi x_k / perio
 #[typetag::serde(name = "circle")]
 impl FeatureMap for Circle {
     fn width(&self, input: Shape) -> Result<usize> {
-        let (width, limit) = (input.width()?, SparseMatrix::MAX_WIDTH);
-        if width <= limit / 2 { Ok(2 * width) } else { Err(Error::TooWide { width: 2.0 * width as f64, limit }) }
+        super::repeated(input, input.width()?.saturating_mul(2))
     }
 
     fn apply(&self, row: Row<'_>, out: &mut RowBuf, _: &mut Spare) {

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::within_limit;
 use crate::registry::{Domain, Kind};
-use crate::{AnyMap, Error, FeatureMap, Param, Result, Row, RowBuf, Shape, Spare, SparseMatrix, declare_map};
+use crate::{AnyMap, FeatureMap, Param, Result, Row, RowBuf, Shape, Spare, declare_map};
 
 const PARTS: Param = Param::required("parts", Domain::List(&Domain::Part(Kind::Map)));
 
@@ -30,9 +30,7 @@ declare_map!("concat", "the parts side by side", PARTS);
 #[typetag::serde(name = "concat")]
 impl FeatureMap for Concat {
     fn width(&self, input: Shape) -> Result<usize> {
-        let (width, limit) =
-            (self.parts.iter().map(|part| part.width(input)).sum::<Result<usize>>()?, SparseMatrix::MAX_WIDTH);
-        if width <= limit { Ok(width) } else { Err(Error::TooWide { width: width as f64, limit }) }
+        super::repeated(input, self.parts.iter().map(|part| part.width(input)).sum::<Result<usize>>()?)
     }
 
     fn apply(&self, row: Row<'_>, out: &mut RowBuf, spare: &mut Spare) {

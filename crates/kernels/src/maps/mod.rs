@@ -35,6 +35,14 @@ fn within_limit(width: f64) -> Result<usize> {
     if width <= MAX_WIDTH as f64 { Ok(width as usize) } else { Err(Error::TooWide { width, limit: MAX_WIDTH }) }
 }
 
+/// The width that a map makes by repeating `input` columns. Only rows that were already too wide to be
+/// dense may pass [`MAX_WIDTH`], or a few nested maps could double a small row into gigabytes.
+fn repeated(input: Shape, width: usize) -> Result<usize> {
+    let is_sparse = input.width().is_ok_and(|input| input > MAX_WIDTH);
+    let limit = if is_sparse { SparseMatrix::MAX_WIDTH } else { MAX_WIDTH };
+    if width <= limit { Ok(width) } else { Err(Error::TooWide { width: width as f64, limit }) }
+}
+
 /// A function from a row to a row of numbers. Implement it under
 /// `#[typetag::serde(name = "...")]` and declare it with [`declare_map!`](crate::declare_map).
 #[typetag::serde]
@@ -147,6 +155,12 @@ impl fmt::Display for AnyMap {
 impl fmt::Debug for AnyMap {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.fmt(f)
+    }
+}
+
+impl PartialEq for AnyMap {
+    fn eq(&self, other: &Self) -> bool {
+        self.tree() == other.tree()
     }
 }
 

@@ -1,13 +1,12 @@
-//! The search for a partition: k-means++ starts, then Lloyd's iteration.
+//! The search for a partition: Lloyd's iteration from several starts.
 
 use faer::Mat;
 use mercer_solvers::{Progress, Report, Stop};
-use rand::RngExt;
 
 use super::means::{Change, Means, Members};
 use super::{KMeansModel, KernelKMeans};
 use crate::core::model::arg_max;
-use crate::{Context, Head, Machine, Result};
+use crate::{Context, Error, Head, Machine, Result};
 
 /// Rows assigned to clusters.
 pub(super) struct Partition {
@@ -27,40 +26,6 @@ pub(super) struct Job<'a> {
 }
 
 impl Job<'_> {
-    /// Each row's nearest starting row. Each start is the best of a few draws in proportion to
-    /// the squared distance from the starts before it.
-    fn start(&self, means: &mut dyn Means, attempt: usize) -> Result<Vec<usize>> {
-        let (n, clusters, mut rng) = (self.weights.len(), self.settings.clusters, self.context.rng(2 + attempt as u64));
-        let (mut labels, mut nearest) = (vec![0; n], vec![f64::INFINITY; n]);
-        for cluster in 0..clusters {
-            let mut total = 0.0;
-            let shares = nearest
-                .iter()
-                .zip(&self.weights)
-                .map(|(distance, weight)| weight * if cluster == 0 { 1.0 } else { distance.max(0.0) });
-            let ladder: Vec<f64> = shares.map(|share| (total += share, total).1).collect();
-            let draws = (0..if cluster == 0 { 1 } else { 2 + (clusters as f64).ln() as usize })
-                .map(|_| rng.random::<f64>() * total);
-            let rows: Vec<usize> = match self.settings.start_rows.get(cluster) {
-                Some(&row) => vec![row],
-                None => draws.map(|height| ladder.partition_point(|&step| step <= height).min(n - 1)).collect(),
-            };
-            let values = means.kernel_rows(&rows)?;
-            let distance =
-                |draw: usize, row: usize| self.diagonal[row] - 2.0 * values[(draw, row)] + values[(draw, rows[draw])];
-            let gains: Vec<f64> = (0..rows.len())
-                .map(|draw| -(0..n).map(|row| self.weights[row] * distance(draw, row).min(nearest[row])).sum::<f64>())
-                .collect();
-            let best = arg_max(&gains);
-            for row in 0..n {
-                if distance(best, row) < nearest[row] {
-                    (labels[row], nearest[row]) = (cluster, distance(best, row));
-                }
-            }
-        }
-        Ok(labels)
-    }
-
     /// Lloyd's iteration. Only the rows that change cluster move the means, and only those that
     /// the means' moves could have changed are looked at (Hamerly, "Making k-means even faster", 2010).
     fn settle(&self, means: &mut dyn Means, mut labels: Vec<usize>) -> Result<Partition> {
@@ -110,7 +75,9 @@ impl Job<'_> {
                 iterations += 1;
                 limit = self.context.observer().limit_reached(Progress { iterations, gap, tolerance: 0.0 }, 500)?;
             }
-            let stop = if changes.is_empty() { Some(Stop::Converged) } else { limit };
+            let stop = limit
+                .filter(|&stop| stop == Stop::TimeLimit || !changes.is_empty())
+                .or(changes.is_empty().then_some(Stop::Converged));
             if let Some(stop) = stop.filter(|_| rows.len() == n) {
                 let (inertia, labels) = (distances.iter().sum(), if changes.is_empty() { next } else { labels });
                 return Ok(Partition { labels, sizes, norms, inertia, report: Report { stop, gap, iterations } });
@@ -123,10 +90,23 @@ impl Job<'_> {
     pub fn best(&self, means: &mut dyn Means) -> Result<Partition> {
         let starts = if self.settings.start_rows.is_empty() { self.settings.starts } else { 1 };
         let mut attempt = |number| self.start(means, number).and_then(|labels| self.settle(means, labels));
-        let first = attempt(0)?;
-        (1..starts).try_fold(first, |best, number| {
-            attempt(number).map(|next| if next.inertia < best.inertia { next } else { best })
-        })
+        let mut best = attempt(0)?;
+        for number in 1..starts {
+            if best.report.stop == Stop::TimeLimit {
+                break;
+            }
+            let next = attempt(number)?;
+            // A time limit cuts the whole search short, whichever start met it.
+            let limit = Some(next.report.stop).filter(|&stop| stop == Stop::TimeLimit);
+            best = if next.inertia < best.inertia { next } else { best };
+            best.report.stop = limit.unwrap_or(best.report.stop);
+        }
+        match best.sizes.iter().filter(|&&size| size > 0.0).count() {
+            found if found < self.settings.clusters && best.report.stop == Stop::Converged => {
+                Err(Error::TooFewClusters { wanted: self.settings.clusters, found })
+            }
+            _ => Ok(best),
+        }
     }
 
     /// The model whose scores are 2 x · m - |m|², given how to build one from the rows' shares in 2 m.

@@ -1,7 +1,7 @@
 //! The clusters' means, which are known through their products with the rows.
 
 use faer::{Mat, MatRef, Par};
-use mercer_gram::{Gram, Submatrix};
+use mercer_gram::{Gram, Reuse, Submatrix};
 use mercer_kernels::Matrix;
 use mercer_solvers::dense::product;
 
@@ -58,7 +58,7 @@ impl<'a> Exact<'a> {
 
 fn add_kernel_rows(matrix: &mut Submatrix<'_>, changes: &[Change], lines: &mut Matrix) -> Result<()> {
     let n = lines.ncols();
-    if !matrix.gram().is_costly() {
+    if !matrix.gram().is_worth(Reuse::Cache) {
         return Ok(matrix.gram().add_rows(changes, lines.values_mut().chunks_mut(n).collect())?);
     }
     let all: Vec<usize> = (0..n).collect();

@@ -5,6 +5,7 @@
 
 mod lloyd;
 mod means;
+mod starts;
 
 use mercer_gram::Gram;
 use mercer_kernels::AnyKernel;
@@ -27,7 +28,7 @@ parameters! {
         kernel: AnyKernel = AnyKernel::default(),
         /// The number of clusters. Default 8.
         clusters: usize = 8,
-        /// How many seeded starts to try; the best is kept. Default 4.
+        /// How many seeded starts to try; the best is kept. Default 4. With `start_rows` there is one.
         starts: usize = 4,
         /// The rows to start the means at, one a cluster, in place of random starts.
         start_rows: Vec<usize> = Vec::new(),
@@ -55,7 +56,7 @@ impl Fit for KernelKMeans {
         require(fits, "start_rows", "one row of the data for each cluster", format!("{:?}", self.start_rows))?;
         require_psd("k-means", &self.kernel, data)?;
         context.compute.afford(
-            24.0 * (n * self.clusters) as f64,
+            8.0 * n as f64 * (3.0 * self.clusters as f64 + 64.0),
             || format!("{} clusters of {n} rows", self.clusters),
             "use fewer of either",
         )?;
@@ -97,8 +98,9 @@ impl Fit for KernelKMeans {
                 None => job.best(&mut Exact::new(gram, self.clusters, resources.memory / 2)?),
             })?;
             job.model(partition, |shares, offsets, head, scale, report| match &design {
-                Some(rows) => {
-                    training.linear_machine(rows.transposed_times(shares.as_ref())?.as_ref(), &offsets, head, report)
+                Some(_) => {
+                    let (primal, offsets) = training.uncentred(shares.as_ref(), &offsets)?;
+                    Machine::linear(primal.weights.view(), offsets, head, report)
                 }
                 None => training.dense_machine(shares.as_ref(), &offsets, head, scale, report),
             })

@@ -41,6 +41,12 @@ impl Context {
         self
     }
 
+    /// Bounds the kernel cache alone by this many bytes, within the memory budget.
+    pub fn with_cache(mut self, bytes: usize) -> Self {
+        self.compute.cache = Some(bytes);
+        self
+    }
+
     /// Seeds every random choice.
     pub fn seed(mut self, seed: u64) -> Self {
         self.seed = seed;
@@ -69,9 +75,12 @@ impl Context {
 
     /// Runs a solver of about `work` multiply-adds.
     pub(crate) fn solving<R: Send>(&self, work: f64, job: impl FnOnce(Resources<'_>) -> R + Send) -> R {
-        let (memory, seed, observer) = (self.compute.memory, self.seed, self.observer());
+        let as_if_large = self.compute.paths.large;
+        let (seed, observer) = (self.seed, self.observer());
+        // A small job needs too little memory to be worth asking the system about.
+        let memory = if work > 1e8 { self.compute.grant(usize::MAX) } else { self.compute.memory };
         self.compute.install(work, |par| {
-            job(Resources { par: if work > 1e8 { par } else { faer::Par::Seq }, memory, seed, observer })
+            job(Resources { par: if work > 1e8 { par } else { faer::Par::Seq }, memory, seed, observer, as_if_large })
         })
     }
 
@@ -86,8 +95,9 @@ impl Context {
         job: impl Fn(usize, usize) -> crate::Result<R> + Sync,
     ) -> crate::Result<Vec<R>> {
         use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-        let allowance = wanted.min(self.compute.memory / count.clamp(1, 4));
-        let lanes = (self.compute.memory / allowance.max(1)).clamp(1, self.compute.threads.max(1)).min(count);
+        let memory = self.compute.grant(wanted.saturating_mul(count));
+        let allowance = wanted.min(memory / count.clamp(1, 4));
+        let lanes = memory.checked_div(allowance).unwrap_or(count).clamp(1, self.compute.threads.max(1)).min(count);
         let (next, done) = (AtomicUsize::new(0), AtomicUsize::new(0));
         let lane = |_| {
             let indices = std::iter::repeat_with(|| next.fetch_add(1, Relaxed)).take_while(|&index| index < count);

@@ -4,7 +4,7 @@ use faer::MatRef;
 use mercer_kernels::{Data, Matrix, OwnedData};
 
 use crate::core::classes::Grouped;
-use crate::{ClassWeights, Classes, Error, MAX_CLASSES, Result};
+use crate::{ClassWeights, Classes, Context, Error, MAX_CLASSES, Result};
 
 /// What a model is to learn.
 #[derive(Debug, Clone, Copy)]
@@ -169,6 +169,14 @@ impl<'a> Dataset<'a> {
                 weights: (0..self.len()).map(|row| self.weight(row) * factors[classes.ids[row]]).collect(),
             }),
         }
+    }
+
+    /// An error unless `copies` of a number for each row and each of `columns` scores fit the memory budget.
+    pub(crate) fn afford_scores(&self, columns: usize, copies: f64, context: &Context) -> Result<()> {
+        let what = || format!("a model of {} rows with {columns} scores each", self.len());
+        // The first score's vectors count as the data's own.
+        let bytes = 8.0 * copies * self.len() as f64 * columns.saturating_sub(1) as f64;
+        Ok(context.compute.afford(bytes, what, "use fewer rows, classes or targets")?)
     }
 
     /// A copy of `rows`, for a model that is trained on the rows `training`.

@@ -71,6 +71,9 @@ pub enum Error {
     #[error("this model has no probabilities; train a classifier with them turned on")]
     NoProbabilities,
 
+    #[error("the rows fall into only {found} clusters that differ under this kernel, not {wanted}; lower `clusters`")]
+    TooFewClusters { wanted: usize, found: usize },
+
     #[error("the rows do not differ under this kernel, so there is no component; give more varied rows")]
     NoComponents,
 

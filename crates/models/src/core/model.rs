@@ -4,10 +4,11 @@ use std::any::Any;
 use std::fmt::Debug;
 
 use mercer_gram::Basis;
-use mercer_kernels::{Data, Matrix, Row, Shape};
+use mercer_kernels::{Data, Matrix, Row, Shape, Spare};
 use mercer_solvers::Report;
 use serde::{Deserialize, Serialize};
 
+use crate::core::error::require;
 use crate::{Context, Error, Result};
 
 /// What kind of answer a model gives.
@@ -44,11 +45,14 @@ pub enum Predictions {
 
 /// A model's answer for one row.
 #[derive(Debug, Clone, Copy, PartialEq)]
+#[non_exhaustive]
 pub struct Prediction<'a> {
-    /// A place in [`Model::classes`], if the model has classes.
+    /// A place in [`Model::classes`], if the model has classes. With probabilities, it is the most probable.
     pub class: Option<usize>,
     /// The row's scores, which for a model without classes are the prediction.
     pub scores: &'a [f64],
+    /// The probability of each class, if the model has them.
+    pub probabilities: Option<&'a [f64]>,
 }
 
 /// Facts about a model for people to read, as (name, value).
@@ -59,6 +63,7 @@ pub type Summary = Vec<(&'static str, String)>;
 pub struct Scratch {
     engine: mercer_gram::Scratch,
     scores: Vec<f64>,
+    probabilities: Vec<f64>,
 }
 
 /// A fitted model. It owns its data, and any number of threads may use it at once.
@@ -91,8 +96,19 @@ pub trait Model: Any + Debug + Send + Sync {
     /// Whether [`Model::probabilities`] works.
     fn has_probabilities(&self) -> bool;
 
+    /// Turns one row's scores into a probability for each class. It is called only if the model has
+    /// them, with one place in `out` for each class, and takes any working memory from `spare`.
+    fn write_probabilities(&self, scores: &[f64], out: &mut [f64], spare: &mut Spare) -> Result<()>;
+
     /// Turns one row's scores into a probability for each class.
-    fn probabilities(&self, scores: &[f64], out: &mut [f64]) -> Result<()>;
+    fn probabilities(&self, scores: &[f64], out: &mut [f64]) -> Result<()> {
+        if !self.has_probabilities() {
+            return Err(Error::NoProbabilities);
+        }
+        let classes = self.classes().len();
+        require(out.len() == classes, "the length of `out`", &format!("{classes}, one for each class"), out.len())?;
+        self.write_probabilities(scores, out, &mut Spare::default())
+    }
 
     /// An error unless its parts fit together. Call it on a model that came from a file.
     fn check(&self) -> Result<()>;
@@ -146,8 +162,14 @@ impl dyn Model {
     /// One row's answer, for serving: no lock, no thread pool and no allocation.
     pub fn predict_row<'r, 's>(&self, row: impl Into<Row<'r>>, scratch: &'s mut Scratch) -> Result<Prediction<'s>> {
         self.score_row(row.into(), &mut scratch.engine, &mut scratch.scores)?;
-        let class = (!self.classes().is_empty()).then(|| self.decide(&scratch.scores));
-        Ok(Prediction { class, scores: &scratch.scores })
+        let Scratch { engine, scores, probabilities } = scratch;
+        if !self.has_probabilities() {
+            let class = (!self.classes().is_empty()).then(|| self.decide(scores));
+            return Ok(Prediction { class, scores, probabilities: None });
+        }
+        probabilities.resize(self.classes().len(), 0.0);
+        self.write_probabilities(scores, probabilities, &mut engine.spare)?;
+        Ok(Prediction { class: Some(arg_max(probabilities)), scores, probabilities: Some(probabilities) })
     }
 
     /// A score for each class from each row of raw scores.
@@ -169,9 +191,10 @@ impl dyn Model {
             work,
             probabilities.values_mut().chunks_mut(128 * count).enumerate(),
             |(task, out)| {
+                let mut spare = Spare::default();
                 out.chunks_mut(count)
                     .enumerate()
-                    .try_for_each(|(row, out)| self.probabilities(scores.row(128 * task + row), out))
+                    .try_for_each(|(row, out)| self.write_probabilities(scores.row(128 * task + row), out, &mut spare))
             },
         )?;
         Ok(probabilities)
@@ -227,7 +250,9 @@ macro_rules! forward_model {
         fn decide(&self, scores: &[f64]) -> usize { self.$field.decide(scores) }
         fn class_scores(&self, scores: &[f64], out: &mut [f64]) { self.$field.class_scores(scores, out) }
         fn has_probabilities(&self) -> bool { self.$field.has_probabilities() }
-        fn probabilities(&self, scores: &[f64], out: &mut [f64]) -> $crate::Result<()> { self.$field.probabilities(scores, out) }
+        fn write_probabilities(&self, scores: &[f64], out: &mut [f64], spare: &mut mercer_kernels::Spare) -> $crate::Result<()> {
+            self.$field.write_probabilities(scores, out, spare)
+        }
         fn report(&self) -> mercer_solvers::Report { self.$field.report() }
         fn basis(&self) -> Option<&mercer_gram::Basis> { self.$field.basis() }
         fn support(&self) -> &[usize] { self.$field.support() }
@@ -235,6 +260,14 @@ macro_rules! forward_model {
 }
 
 pub(crate) use forward_model;
+
+/// An error unless there are as many `scores` as the model gives for a row.
+pub(crate) fn require_scores(scores: &[f64], count: usize) -> Result<()> {
+    if scores.len() == count {
+        return Ok(());
+    }
+    require(false, "the number of scores", &format!("{count}, as the model gives for one row"), scores.len())
+}
 
 /// The place of the first largest value.
 pub(crate) fn arg_max(values: &[f64]) -> usize {

@@ -7,7 +7,7 @@ use mercer_gram::Scratch;
 use mercer_kernels::{AnyKernel, Data, Matrix, OwnedData, Row, RowBuf, Sample, Shape};
 use serde::{Deserialize, Serialize};
 
-use crate::core::error::consistent;
+use crate::core::error::{consistent, require};
 use crate::core::model::forward_model;
 use crate::preprocess::{ColumnScale, Standardize};
 use crate::selection::Grid;
@@ -53,6 +53,9 @@ pub trait Transform: Any + Debug + Send + Sync {
     /// What it does, in a few words.
     fn describe(&self) -> String;
 }
+
+/// One row is scored by a call for each step, so their number must suit the stack.
+const MAX_STEPS: usize = 64;
 
 type Transforms = Vec<Box<dyn Transform>>;
 
@@ -115,6 +118,7 @@ impl Pipeline {
         dataset: &Dataset<'_>,
         context: &Context,
     ) -> Result<(Transforms, Option<OwnedData>)> {
+        require(count <= MAX_STEPS, "the number of steps", "at most 64", count)?;
         let (mut transforms, mut current) = (Vec::new(), None::<OwnedData>);
         for (index, step) in self.steps[..count].iter().enumerate() {
             let input = dataset.with_data(current.as_ref().map_or(dataset.data(), OwnedData::view))?;
@@ -153,7 +157,7 @@ impl Pipeline {
         }
         let values = dataset.values()?;
         let targets: Vec<_> = Sample::new(Data::F64(values), dataset.weights())
-            .moments()
+            .typical_moments()
             .into_iter()
             .map(ColumnScale::standard)
             .collect();
@@ -305,6 +309,7 @@ impl Model for FittedPipeline {
     }
 
     fn check(&self) -> Result<()> {
+        consistent(self.transforms().len() <= MAX_STEPS, "a pipeline has at most 64 steps")?;
         self.model.check()?;
         let mut shape = self.model.shape();
         for transform in self.transforms().iter().rev() {

@@ -12,14 +12,16 @@
 //! ```
 
 use faer::{Mat, MatRef};
-use mercer_gram::{Gram, Operator};
-use mercer_kernels::{AnyKernel, Data, Float, Matrix};
+use mercer_gram::{Gram, Operator, Reuse};
+use mercer_kernels::form::ColumnNeed;
+use mercer_kernels::{AnyKernel, Data, Float, Matrix, Sample};
 use mercer_solvers::{Symmetric, low_rank};
 use rand::seq::SliceRandom;
 
 use crate::core::error::{require, require_psd};
 use crate::toolkit::kernel_matrix::KernelMatrix;
-use crate::{Context, Error, Result};
+use crate::toolkit::training::Training;
+use crate::{Context, Dataset, Error, Result, Target};
 
 /// The result of a permutation test.
 #[derive(Debug, Clone, PartialEq)]
@@ -41,22 +43,29 @@ fn permutation(len: usize, number: usize, context: &Context) -> Vec<usize> {
     order
 }
 
-/// The share of the statistics that reach the first, to within `noise`.
-fn p_value(statistics: &[f64], noise: f64) -> f64 {
-    statistics.iter().filter(|&&statistic| statistic >= statistics[0] - noise).count() as f64 / statistics.len() as f64
+/// The share of the statistics that reach the first, to within `noise`. It is an error if large kernel
+/// values leave so much noise that it blurs the statistics together.
+fn p_value(statistics: &[f64], noise: f64) -> Result<f64> {
+    let spread = statistics.iter().map(|statistic| (statistic - statistics[0]).abs()).fold(0.0, f64::max);
+    if noise > 0.01 * spread && noise > 1e-6 && spread > 0.0 {
+        return Err(mercer_solvers::Error::IllConditioned.into());
+    }
+    Ok(statistics.iter().filter(|&&statistic| statistic >= statistics[0] - noise).count() as f64
+        / statistics.len() as f64)
 }
 
-/// For each permutation from 0 to `last`, Σ vᵀ K v over the columns v of `vectors` with their rows permuted.
+/// For each permutation of these `numbers`, Σ vᵀ K v over the columns v of `vectors` with their rows permuted.
 fn permuted_forms<T: Float>(
     gram: &Gram<'_>,
     vectors: MatRef<'_, f64>,
-    last: usize,
+    numbers: &[usize],
     context: &Context,
 ) -> Result<Vec<f64>> {
     let ((n, rank), memory) = (vectors.shape(), context.compute.memory);
     let batch = ((memory / (64 * n)).min(1024) / rank).max(1);
-    let (numbers, mut forms) = ((0..=last).collect::<Vec<_>>(), Vec::new());
-    let operator = Operator::<T>::new(gram, if last >= batch && gram.is_costly() { memory / 2 } else { 0 })?;
+    let mut forms = Vec::new();
+    let operator =
+        Operator::<T>::new(gram, if numbers.len() > batch && gram.is_worth(Reuse::Cache) { memory / 2 } else { 0 })?;
     for numbers in numbers.chunks(batch) {
         let mut permuted = Matrix::zeros(numbers.len() * rank, n);
         context.compute.map(
@@ -76,8 +85,8 @@ fn permuted_forms<T: Float>(
     Ok(forms)
 }
 
-/// The permutations' forms, each after `finish(number, form)`, with the rounding in them. `f32` tiles serve
-/// where that is far below the statistics' own spread.
+/// The statistics of the permutations from 0 to `last`, which are `finish(number, form)`, and the rounding
+/// in them. Those that `f32` tiles cannot tell from the first are computed again in `f64`.
 fn statistics(
     gram: &Gram<'_>,
     vectors: MatRef<'_, f64>,
@@ -85,27 +94,56 @@ fn statistics(
     context: &Context,
     finish: impl Fn(usize, f64) -> f64 + Sync,
 ) -> Result<(Vec<f64>, f64)> {
-    let finish_all = |forms: Vec<f64>| {
-        context.compute.map(100.0 * (last * gram.len()) as f64, forms.into_iter().enumerate(), |(number, form)| {
-            finish(number, form)
-        })
+    let finish_all = |numbers: &[usize], forms: Vec<f64>| {
+        let work = 100.0 * (numbers.len() * gram.len()) as f64;
+        context.compute.map(work, numbers.iter().zip(forms), |(&number, form)| finish(number, form))
     };
-    let (rounding, mass) = (gram.rounding(), vectors.squared_norm_l2());
-    if gram.len() > 300 && rounding.within(1e-5) {
-        let (statistics, noise) =
-            (finish_all(permuted_forms::<f32>(gram, vectors, last, context)?), 8.0 * rounding.error * mass);
-        let (least, most) = statistics[1..]
-            .iter()
-            .fold((f64::MAX, f64::MIN), |(least, most), &value| (least.min(value), most.max(value)));
-        if noise < 1e-3 * (most - least) {
-            return Ok((statistics, noise));
-        }
+    let mut numbers: Vec<usize> = (0..=last).collect();
+    let mut statistics = vec![0.0; numbers.len()];
+    if let Some(bound) = gram.mixed_precision() {
+        statistics = finish_all(&numbers, permuted_forms::<f32>(gram, vectors, &numbers, context)?);
+        let total: f64 = vectors.col_iter().map(|vector| vector.norm_l1().powi(2)).sum();
+        // Both statistics may be off, and `finish` magnifies the error of a form by less than a half.
+        let error = 3.0 * Operator::<f32>::error(bound, total);
+        numbers.retain(|&number| (statistics[number] - statistics[0]).abs() <= error);
     }
+    let exact = finish_all(&numbers, permuted_forms::<f64>(gram, vectors, &numbers, context)?);
+    numbers.iter().zip(exact).for_each(|(&number, statistic)| statistics[number] = statistic);
     let magnitude = gram.diagonal().into_iter().fold(0.0, f64::max);
-    Ok((
-        finish_all(permuted_forms::<f64>(gram, vectors, last, context)?),
-        64.0 * f64::EPSILON * magnitude * mass * (gram.len() as f64).sqrt(),
-    ))
+    Ok((statistics, 64.0 * f64::EPSILON * magnitude * vectors.squared_norm_l2() * (gram.len() as f64).sqrt()))
+}
+
+/// A kernel whose width is automatic gets that from all columns together, so one that is far larger than
+/// the rest would hide them. This divides such columns down to the size of a typical one.
+fn balanced(kernel: &AnyKernel, data: Data<'_>) -> AnyKernel {
+    let is_automatic = kernel.parameters().iter().any(|setting| setting.value.is_none());
+    let may_rescale =
+        |width| kernel.form().column_needs(width).is_ok_and(|needs| needs.iter().all(|&need| need == ColumnNeed::Any));
+    if !(is_automatic && data.is_dense() && data.shape().width().is_ok_and(may_rescale)) {
+        return kernel.clone();
+    }
+    let spreads: Vec<f64> =
+        Sample::new(data, None).typical_moments().iter().map(|column| column.variance.sqrt()).collect();
+    let mut varying: Vec<f64> = spreads.iter().copied().filter(|&spread| spread > 0.0).collect();
+    varying.sort_by(f64::total_cmp);
+    let typical = varying.get(varying.len().saturating_sub(1) / 2).copied().unwrap_or(1.0);
+    let scales: Vec<f64> =
+        spreads.iter().map(|spread| if *spread > 10.0 * typical { spread / typical } else { 1.0 }).collect();
+    if scales.iter().all(|&scale| scale == 1.0) { kernel.clone() } else { kernel.clone().length_scales(scales) }
+}
+
+/// Lends `test` the Gram matrix of one variable. Under the linear kernel it is that of centred rows,
+/// which changes neither statistic.
+fn with_gram<R>(
+    kernel: &AnyKernel,
+    data: Data<'_>,
+    context: &Context,
+    test: impl FnOnce(&Gram<'_>) -> Result<R>,
+) -> Result<R> {
+    require_psd("the test", kernel, data)?;
+    data.require_finite()?;
+    let dataset = Dataset::new(data, Target::None)?;
+    Training::with(&balanced(kernel, data), &dataset, true, context, |training| test(&training.gram))
 }
 
 fn require_sizes(rows: usize, permutations: usize) -> Result<()> {
@@ -141,8 +179,11 @@ pub fn mmd_pooled(
 ) -> Result<Outcome> {
     let n = pooled.len();
     require_sizes(first_len.min(n.saturating_sub(first_len)), permutations)?;
-    require_psd("the test", kernel, pooled)?;
-    let gram = Gram::new(kernel, pooled, &context.compute)?;
+    with_gram(kernel, pooled, context, |gram| mmd_of(gram, first_len, permutations, context))
+}
+
+fn mmd_of(gram: &Gram<'_>, first_len: usize, permutations: usize, context: &Context) -> Result<Outcome> {
+    let n = gram.len();
     let (m, k) = (first_len as f64, (n - first_len) as f64);
     let contrast = Mat::from_fn(n, 1, |row, _| if row < first_len { 1.0 / m } else { -1.0 / k });
     let (diagonal, totals) = (gram.diagonal(), gram.multiply(&vec![1.0; n])?);
@@ -158,9 +199,12 @@ pub fn mmd_pooled(
         let excess = |sum: f64, trace: f64, size: f64| (sum / size - trace) / (size * (size - 1.0));
         form + excess(own_total - between, own_trace, m) + excess(total - own_total - between, trace - own_trace, k)
     };
-    let (all, noise) = statistics(&gram, contrast.as_ref(), permutations, context, unbiased)?;
-    let statistic = unbiased(0, permuted_forms::<f64>(&gram, contrast.as_ref(), 0, context)?[0]);
-    Ok(Outcome { statistic, p_value: p_value(&all, noise), kernels: gram.kernel().into_iter().cloned().collect() })
+    let (all, noise) = statistics(gram, contrast.as_ref(), permutations, context, unbiased)?;
+    Ok(Outcome {
+        statistic: all[0],
+        p_value: p_value(&all, noise)?,
+        kernels: gram.kernel().into_iter().cloned().collect(),
+    })
 }
 
 /// Tests whether paired rows are independent, by the Hilbert-Schmidt independence criterion
@@ -176,22 +220,24 @@ pub fn hsic(
     if y.1.len() != n {
         return Err(Error::Length { what: "rows of the second variable", found: y.1.len(), rows: n });
     }
-    require_psd("the test", x.0, x.1).and(require_psd("the test", y.0, y.1))?;
-    let grams = [Gram::new(x.0, x.1, &context.compute)?, Gram::new(y.0, y.1, &context.compute)?];
-    let kernels = grams.iter().filter_map(Gram::kernel).cloned().collect();
-    let outcome = |sum: f64, (all, noise): (Vec<f64>, f64)| Outcome {
-        statistic: sum / (n * n) as f64,
-        p_value: p_value(&all, noise),
-        kernels,
+    with_gram(x.0, x.1, context, |first| {
+        with_gram(y.0, y.1, context, |second| hsic_of([first, second], permutations, context))
+    })
+}
+
+fn hsic_of(grams: [&Gram<'_>; 2], permutations: usize, context: &Context) -> Result<Outcome> {
+    let n = grams[0].len();
+    let kernels = grams.iter().filter_map(|gram| gram.kernel()).cloned().collect();
+    let outcome = |(all, noise): (Vec<f64>, f64)| {
+        Ok(Outcome { statistic: all[0] / (n * n) as f64, p_value: p_value(&all, noise)?, kernels })
     };
     // Where one matrix is G Gᵀ for a narrow G, as it is for labels or one column, each statistic
     // is a few products with the other, and nothing of size n² is stored.
     let bytes = 16.0 * (n as f64).powi(2);
     let rank = if bytes > context.compute.memory as f64 { 256 } else { 24 };
-    for (narrow, other) in [(&grams[1], &grams[0]), (&grams[0], &grams[1])] {
+    for (narrow, other) in [(grams[1], grams[0]), (grams[0], grams[1])] {
         if let Some(factor) = centred_factor(narrow, rank, context)? {
-            let sum = permuted_forms::<f64>(other, factor.as_ref(), 0, context)?[0];
-            return Ok(outcome(sum, statistics(other, factor.as_ref(), permutations, context, |_, form| form)?));
+            return outcome(statistics(other, factor.as_ref(), permutations, context, |_, form| form)?);
         }
     }
     context.compute.afford(bytes, || format!("the independence test on {n} rows"), "use a sample of the rows")?;
@@ -211,7 +257,7 @@ pub fn hsic(
         )
     })?;
     let noise = 64.0 * f64::EPSILON * centred.view().norm_l2() * other.view().norm_l2();
-    Ok(outcome(sums[0][0], (sums.concat(), noise)))
+    outcome((sums.concat(), noise))
 }
 
 /// H G for a G of at most `rank` columns with G Gᵀ = K to rounding, if there is one.
@@ -220,8 +266,12 @@ fn centred_factor(gram: &Gram<'_>, rank: usize, context: &Context) -> Result<Opt
         let enough = 1e-11 * matrix.diagonal_entries().iter().sum::<f64>();
         let found = low_rank::factor(matrix, &vec![1.0; gram.len()], rank, enough, resources)?;
         let means: Vec<f64> = found.factor.col_iter().map(|column| column.sum() / gram.len() as f64).collect();
-        let centred = || Mat::from_fn(gram.len(), means.len(), |i, j| found.factor[(i, j)] - means[j]);
-        Ok((found.remainder <= enough && !means.is_empty()).then(centred))
+        let centred = Mat::from_fn(gram.len(), means.len(), |i, j| found.factor[(i, j)] - means[j]);
+        // What is left out must be small beside the centred matrix too, which an offset or an outlier dwarfs.
+        let mut squares: Vec<f64> = centred.row_iter().map(|row| row.squared_norm_l2()).collect();
+        let typical = *squares.select_nth_unstable_by(gram.len() / 2, f64::total_cmp).1;
+        let is_whole = found.remainder <= enough.min(1e-8 * typical * gram.len() as f64);
+        Ok((is_whole && !means.is_empty()).then_some(centred))
     })
 }
 

@@ -2,21 +2,27 @@
 //!
 //! With a kernel, f = Σ a_j k(·, x_j) and |f|² = aᵀ K a (Zhu and Hastie, 2005).
 
+mod spaces;
+
 use faer::{Mat, MatRef, Par};
-use mercer_kernels::AnyKernel;
-use mercer_solvers::dense::{Cholesky, add_product, add_scaled, product, shift_diagonal};
-use mercer_solvers::logistic::{self, Functions, Noise, Problem, Space};
-use mercer_solvers::{MatrixError, Precision, Report, Symmetric};
+use mercer_gram::Gram;
+use mercer_kernels::{AnyKernel, Data};
+use mercer_solvers::dense::{Cholesky, add_product, add_scaled, shift_diagonal};
+use mercer_solvers::logistic::{self, Noise, Problem, Space};
+use mercer_solvers::ridge::{self, Solution};
+use mercer_solvers::{Precision, Symmetric};
 
 use crate::core::error::{require_positive, require_psd};
 use crate::core::estimator::{parameters, register};
 use crate::selection::Grid;
 use crate::toolkit::centers::Landmarks;
+use crate::toolkit::coordinates::{Coordinates, is_ill_conditioned};
 use crate::toolkit::design::Design;
 use crate::toolkit::kernel_matrix::KernelMatrix;
-use crate::toolkit::sums::{Balanced, Sums};
+use crate::toolkit::sums::{EquilibratedCholesky, Sums};
 use crate::toolkit::training::Training;
 use crate::{Centers, ClassWeights, Context, Dataset, Fit, Head, Machine, Result};
+use spaces::{Dual, Hessian, Primal};
 
 /// The struct of a logistic regression: its own fields, then those that both have.
 macro_rules! logistic {
@@ -25,7 +31,7 @@ macro_rules! logistic {
             $(#[$doc])*
             $type {
                 $($own)*
-                /// The price of the loss. Default 1.
+                /// The regularization parameter: the weight of the loss. Default 1.
                 c: f64 = 1.0,
                 /// Whether there is an intercept, which is not penalised. Default true.
                 intercept: bool = true,
@@ -40,9 +46,7 @@ macro_rules! logistic {
             fn job<'a>(&self, dataset: &Dataset<'_>, context: &'a Context) -> Result<Job<'a>> {
                 require_positive("C", self.c).and(require_positive("tolerance", self.tolerance))?;
                 let grouped = dataset.grouped(&self.class_weights)?;
-                let (rows, classes) = (dataset.len(), grouped.names.len());
-                let what = || format!("logistic regression on {rows} rows of {classes} classes");
-                context.compute.afford(64.0 * (rows * (classes - 1)) as f64, what, "use fewer of either")?;
+                dataset.afford_scores(grouped.names.len() - 1, 24.0, context)?;
                 let costs = grouped.weights.iter().map(|weight| self.c * weight).collect();
                 Ok(Job { ids: grouped.ids(), names: grouped.names, costs, intercept: self.intercept, tolerance: self.tolerance, context })
             }
@@ -96,50 +100,60 @@ impl Fit for KernelLogistic {
     fn fit_in(&self, dataset: &Dataset<'_>, context: &Context) -> Result<Machine> {
         let job = self.job(dataset, context)?;
         require_psd("logistic regression", &self.kernel, dataset.data())?;
+        // The penalty is 1 beside a loss whose curvature is at most a quarter of these.
+        let total_cost = 0.25 * job.costs.iter().sum::<f64>();
         if self.centers != Centers::All {
             let landmarks = Landmarks::choose(&self.kernel, &self.centers, dataset, context)?;
-            let design = Design::of_kernel(dataset.data(), &landmarks.basis, &context.compute).kept()?;
-            let (coefficients, offsets, report) = job.on_design(&design, Some(landmarks.gram.as_ref()), true)?;
-            return landmarks.machine(coefficients.as_ref(), offsets, job.head(), 1.0, report);
+            let coordinates = Coordinates::of_centers(&landmarks, dataset.len(), (total_cost, 1.0), context)?;
+            coordinates.require_digits(&landmarks, total_cost, 1.0)?;
+            let design = coordinates.design(dataset.data(), Some(&landmarks.basis), &context.compute)?.kept()?;
+            let solution = job.on_design(&design, coordinates.metric(&landmarks), true)?.0;
+            return coordinates.machine(landmarks, solution, job.head(), 1.0);
         }
         Training::with(&self.kernel, dataset, self.intercept, context, |training| {
-            let (functions, report) = KernelMatrix::with(&training.gram, context, |matrix, resources| {
-                let diagonal = matrix.diagonal_entries();
-                let typical = (diagonal.iter().sum::<f64>() / diagonal.len() as f64).max(f64::MIN_POSITIVE);
-                // A precomputed matrix promises nothing. A small one is checked outright; in a
-                // large one the solver stops at the first negative curvature that it meets.
-                if training.gram.kernel().is_none()
-                    && matrix.rows() <= 3000
-                    && resources.afford(matrix.rows(), 2.0).is_ok()
-                {
-                    let mut whole = matrix.whole().map_err(mercer_solvers::Error::Matrix)?;
-                    shift_diagonal(whole.as_mut(), 1e-5 * typical * (diagonal.len() as f64).sqrt());
-                    Cholesky::new(whole, resources.par).ok_or(mercer_solvers::Error::Indefinite)?;
-                }
-                matrix.expect_many_products();
-                // No coefficient exceeds its row's cost, which bounds what f32 entries do to a score.
-                let cost = (job.costs.iter().map(|cost| cost * cost).sum::<f64>() / job.costs.len() as f64).sqrt();
-                let single = (matrix.rows() > 500).then(|| matrix.single_noise()).flatten();
-                let single = single.filter(|noise| noise * cost <= 0.5 * self.tolerance);
-                let double = f64::EPSILON * diagonal.iter().sum::<f64>();
-                let rounding = single.unwrap_or(double);
-                job.solve(&Dual {
-                    matrix,
-                    precision: if single.is_some() { Precision::Single } else { Precision::Double },
-                    noise: Noise { rounding, tolerated: (1e9 * double).max(100.0 * rounding) },
-                    intercept_step: f64::from(self.intercept) * typical,
-                })
-            })?;
+            let mut diagonal = training.gram.diagonal();
+            let largest = diagonal.iter().copied().fold(0.0, f64::max);
+            let typical = *diagonal.select_nth_unstable_by(dataset.len() / 2, f64::total_cmp).1;
+            let is_narrow = self.kernel.form().is_linear() && is_narrow(dataset.data());
+            if (is_narrow || is_ill_conditioned(largest, total_cost, 1.0))
+                && let Some(coordinates) = Coordinates::of_rows(training.gram.kernel(), dataset, context)?
+            {
+                let (solution, multipliers) =
+                    job.on_design(&coordinates.design(dataset.data(), None, &context.compute)?, None, true)?;
+                let primal = coordinates.primal(solution.coefficients.as_ref());
+                return training.primal_machine(
+                    multipliers.as_ref(),
+                    primal,
+                    solution.intercepts,
+                    job.head(),
+                    solution.report,
+                );
+            }
+            let noise = 8.0 * f64::EPSILON * typical;
+            if ridge::rivals_a_penalty(noise * dataset.len() as f64) && noise * total_cost > 0.01 {
+                return Err(mercer_solvers::Error::IllConditioned.into());
+            }
+            let logistic::Solution { functions, report, .. } = job.on_gram(&training.gram)?;
             let offsets: Vec<f64> = functions.intercepts.row(0).iter().copied().collect();
             // The coefficients sum to zero only to the tolerance, which is not enough to undo centring.
             if training.is_centred() {
-                let weights = Design::of_rows(training.gram.data(), &context.compute)?
-                    .transposed_times(functions.coordinates.as_ref())?;
-                return training.linear_machine(weights.as_ref(), &offsets, job.head(), report);
+                let (primal, offsets) = training.uncentred(functions.coordinates.as_ref(), &offsets)?;
+                return training.primal_machine(
+                    functions.coordinates.as_ref(),
+                    Some(primal),
+                    offsets,
+                    job.head(),
+                    report,
+                );
             }
             training.dense_machine(functions.coordinates.as_ref(), &offsets, job.head(), 1.0, report)
         })
     }
+}
+
+/// Whether a Hessian on these columns is worth factoring.
+fn is_narrow(data: Data<'_>) -> bool {
+    data.shape().width().is_ok_and(|width| width <= if data.is_dense() { 1000 } else { 100 })
 }
 
 impl Fit for PrimalLogistic {
@@ -147,9 +161,8 @@ impl Fit for PrimalLogistic {
 
     fn fit_in(&self, dataset: &Dataset<'_>, context: &Context) -> Result<Machine> {
         let (job, design) = (self.job(dataset, context)?, Design::of_rows(dataset.data(), &context.compute)?);
-        let is_narrow = design.width() <= if dataset.data().is_dense() { 1000 } else { 100 };
-        let (weights, offsets, report) = job.on_design(&design, None, is_narrow)?;
-        Machine::linear(weights.as_ref(), offsets, job.head(), report)
+        let Solution { coefficients, intercepts, report } = job.on_design(&design, None, is_narrow(dataset.data()))?.0;
+        Machine::linear(coefficients.as_ref(), intercepts, job.head(), report)
     }
 }
 
@@ -170,23 +183,60 @@ impl Job<'_> {
         Head::Logistic(self.names.clone())
     }
 
-    fn solve(&self, space: &dyn Space) -> Result<(Functions, Report)> {
+    fn solve(&self, space: &dyn Space) -> Result<logistic::Solution> {
         let problem = Problem {
             classes: &self.ids,
             class_count: self.names.len(),
             costs: &self.costs,
             tolerance: self.tolerance,
         };
-        Ok(logistic::solve(space, problem, self.context.observer())?)
+        let solution = logistic::solve(space, problem, self.context.observer())?;
+        solution.report.usable(1.0)?;
+        Ok(solution)
     }
 
-    /// The weights on a design's columns under the penalty wᵀ `metric` w, and the offsets.
+    /// The kernel coefficients.
+    fn on_gram(&self, gram: &Gram<'_>) -> Result<logistic::Solution> {
+        KernelMatrix::with(gram, self.context, |matrix, resources| {
+            let diagonal = matrix.diagonal_entries();
+            let trace: f64 = diagonal.iter().sum();
+            let typical = (trace / diagonal.len() as f64).max(f64::MIN_POSITIVE);
+            // A precomputed matrix promises nothing. A small one is checked outright; in a
+            // large one the solver stops at the first negative curvature that it meets.
+            if gram.kernel().is_none() && matrix.rows() <= 3000 && resources.afford(matrix.rows(), 2.0).is_ok() {
+                let mut whole = matrix.whole().map_err(mercer_solvers::Error::Matrix)?;
+                shift_diagonal(whole.as_mut(), 1e-5 * typical * (diagonal.len() as f64).sqrt());
+                Cholesky::new(whole, resources.par).ok_or(mercer_solvers::Error::Indefinite)?;
+            }
+            matrix.expect_many_products();
+            let solve = |precision: Precision, rounding: f64| {
+                let noise = Noise { rounding, tolerated: (1e9 * f64::EPSILON * trace).max(100.0 * rounding) };
+                self.solve(&Dual { matrix, precision, noise, intercept_step: f64::from(self.intercept) * typical })
+            };
+            // No coefficient exceeds its row's cost, which says what f32 entries are likely to do to a score.
+            let cost = (self.costs.iter().map(|cost| cost * cost).sum::<f64>() / self.costs.len() as f64).sqrt();
+            if let Some(noise) = matrix.single_noise().filter(|noise| noise * cost <= 0.5 * self.tolerance) {
+                let mut solution = solve(Precision::Single, noise)?;
+                let logistic::Functions { coordinates, scores, .. } = &solution.functions;
+                let mut errors =
+                    matrix.apply(coordinates.as_ref(), Precision::Double).map_err(mercer_solvers::Error::Matrix)?;
+                add_scaled(errors.as_mut(), -1.0, scores.as_ref());
+                if errors.norm_max() <= 0.5 * self.tolerance {
+                    solution.report.gap = solution.report.gap.max(errors.norm_max());
+                    return Ok(solution);
+                }
+            }
+            solve(Precision::Double, f64::EPSILON * trace)
+        })
+    }
+
+    /// The weights on a design's columns under the penalty wᵀ `metric` w, and the rows' multipliers.
     fn on_design(
         &self,
         design: &Design<'_>,
         metric: Option<MatRef<'_, f64>>,
         precondition: bool,
-    ) -> Result<(Mat<f64>, Vec<f64>, Report)> {
+    ) -> Result<(Solution, Mat<f64>)> {
         let width = design.width();
         let means = if self.intercept { design.means(&self.costs)? } else { Mat::zeros(1, width) };
         self.context.solving(100.0 * design.cost(), |resources| {
@@ -199,11 +249,17 @@ impl Job<'_> {
                     Some(metric) => add_scaled(hessian.as_mut(), 1.0, metric),
                     None => shift_diagonal(hessian.as_mut(), 1.0),
                 }
-                Balanced::new(hessian, resources.par)
+                EquilibratedCholesky::new(hessian, resources.par)
             };
-            let hessian = precondition.then(guess_hessian).transpose()?;
+            let hessian = if precondition {
+                Hessian::Factored(guess_hessian()?)
+            } else {
+                // A hundredth of the diagonal tames a huge column and does not slow the rest (Hsia, Chiang and Lin, 2018).
+                let squares = design.column_squares(&self.costs, means.row(0));
+                Hessian::Diagonal(squares.iter().map(|squares| 1.0 + 0.01 * CURVATURE * squares).collect())
+            };
             let step = if precondition { (CURVATURE * self.costs.iter().sum::<f64>()).recip() } else { 0.1 };
-            let (functions, report) = self.solve(&Primal {
+            let logistic::Solution { functions, multipliers, report } = self.solve(&Primal {
                 design,
                 means: means.as_ref(),
                 metric,
@@ -212,72 +268,8 @@ impl Job<'_> {
             })?;
             let mut offsets = functions.intercepts;
             add_product(offsets.as_mut(), -1.0, means.as_ref(), functions.coordinates.as_ref(), Par::Seq);
-            Ok((functions.coordinates, offsets.row(0).iter().copied().collect(), report))
+            let intercepts = offsets.row(0).iter().copied().collect();
+            Ok((Solution { coefficients: functions.coordinates, intercepts, report }, multipliers))
         })
-    }
-}
-
-/// Functions by their kernel coefficients.
-struct Dual<'a> {
-    matrix: &'a dyn Symmetric,
-    precision: Precision,
-    noise: Noise,
-    intercept_step: f64,
-}
-
-impl Space for Dual<'_> {
-    fn dimension(&self) -> usize {
-        self.matrix.rows()
-    }
-
-    fn dual_noise(&self) -> Option<Noise> {
-        Some(self.noise)
-    }
-
-    fn scores(&self, coordinates: MatRef<'_, f64>) -> Result<Mat<f64>, MatrixError> {
-        self.matrix.apply(coordinates, self.precision)
-    }
-
-    fn intercept_step(&self) -> f64 {
-        self.intercept_step
-    }
-}
-
-/// Functions by their weights on the centred columns of a design.
-struct Primal<'a> {
-    design: &'a Design<'a>,
-    means: MatRef<'a, f64>,
-    metric: Option<MatRef<'a, f64>>,
-    hessian: Option<Balanced>,
-    intercept_step: f64,
-}
-
-impl Space for Primal<'_> {
-    fn dimension(&self) -> usize {
-        self.design.width()
-    }
-
-    fn scores(&self, coordinates: MatRef<'_, f64>) -> Result<Mat<f64>, MatrixError> {
-        let (scores, shifts) = (self.design.times(coordinates)?, product(self.means, coordinates, Par::Seq));
-        Ok(Mat::from_fn(scores.nrows(), scores.ncols(), |i, j| scores[(i, j)] - shifts[(0, j)]))
-    }
-
-    fn pull_back(&self, by_scores: Mat<f64>) -> Result<Mat<f64>, MatrixError> {
-        let mut gradient = self.design.transposed_times(by_scores.as_ref())?;
-        let totals = Mat::from_fn(1, by_scores.ncols(), |_, j| by_scores.col(j).sum());
-        add_product(gradient.as_mut(), -1.0, self.means.transpose(), totals.as_ref(), Par::Seq);
-        Ok(gradient)
-    }
-
-    fn penalty(&self, coordinates: MatRef<'_, f64>) -> Mat<f64> {
-        self.metric.map_or_else(|| coordinates.to_owned(), |metric| product(metric, coordinates, Par::Seq))
-    }
-
-    fn precondition(&self, gradient: MatRef<'_, f64>) -> Mat<f64> {
-        self.hessian.as_ref().map_or_else(|| gradient.to_owned(), |hessian| hessian.solve(gradient))
-    }
-
-    fn intercept_step(&self) -> f64 {
-        self.intercept_step
     }
 }

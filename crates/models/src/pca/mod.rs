@@ -1,22 +1,29 @@
 //! Principal component analysis, in feature space (Schölkopf, Smola and Müller, 1998) and on the
 //! features themselves.
 
-use faer::{Mat, MatRef};
+mod covariance;
+
+use faer::Mat;
+use mercer_gram::Reuse;
 use mercer_kernels::{AnyKernel, Data, Matrix, linear};
-use mercer_solvers::dense::product;
-use mercer_solvers::eigen::{self, Eigenpairs};
-use mercer_solvers::{Centred, Resources, Symmetric};
+use mercer_solvers::eigen::Eigenpairs;
+use mercer_solvers::ridge::Solution;
+use mercer_solvers::{Centred, Symmetric, eigen};
 use serde::{Deserialize, Serialize};
 
 use crate::core::error::{consistent, require, require_positive};
 use crate::core::estimator::{parameters, register};
 use crate::core::model::forward_model;
 use crate::toolkit::centers::Landmarks;
+use crate::toolkit::coordinates::Coordinates;
 use crate::toolkit::design::Design;
 use crate::toolkit::kernel_matrix::KernelMatrix;
-use crate::toolkit::sums::Sums;
 use crate::toolkit::training::Training;
 use crate::{Centers, Context, Dataset, Error, Fit, Head, KernelRidge, Machine, Model, PrimalRidge, Result, Summary};
+use covariance::Request;
+
+/// The default tolerance.
+const TOLERANCE: f64 = 1e-10;
 
 parameters! {
     /// Kernel PCA. Components whose eigenvalue is negative or lost in rounding are dropped. Each
@@ -35,6 +42,8 @@ parameters! {
         preimage_alpha: f64 = 1e-3,
         /// The rows that the components are built on. M of them take memory of order M².
         centers: Centers = Centers::All,
+        /// The largest residual of an eigenvector, as a share of its eigenvalue. Default 1e-10.
+        tolerance: f64 = TOLERANCE,
     }
 }
 
@@ -56,14 +65,6 @@ fn wanted(components: Option<usize>) -> Result<usize> {
     require(components != Some(0), "components", "at least 1", 0).map(|()| components.unwrap_or(usize::MAX))
 }
 
-fn largest(matrix: &Centred<'_>, count: usize, resources: Resources<'_>) -> Result<Eigenpairs> {
-    let pairs = eigen::largest(matrix, count, resources)?;
-    if pairs.values.is_empty() {
-        return Err(Error::NoComponents);
-    }
-    Ok(pairs)
-}
-
 /// +1 or -1, whichever makes the entry of largest size positive. Near ties go to the first.
 fn sign_of(scores: impl Iterator<Item = f64>) -> f64 {
     scores.fold(0.0, |best: f64, score| if score.abs() > best.abs() * (1.0 + 1e-9) { score } else { best }).signum()
@@ -73,28 +74,18 @@ impl Fit for KernelPca {
     type Model = PcaModel;
 
     fn fit_in(&self, dataset: &Dataset<'_>, context: &Context) -> Result<PcaModel> {
-        let count = wanted(self.components)?;
+        require_positive("tolerance", self.tolerance)?;
+        let request = Request {
+            dataset,
+            count: wanted(self.components)?,
+            centered: self.centered,
+            tolerance: self.tolerance,
+            context,
+        };
         let mut model = if self.centers == Centers::All {
-            Training::with(&self.kernel, dataset, self.centered, context, |training| {
-                self.exact(training, &dataset.all_weights(), count, context)
-            })?
+            Training::with(&self.kernel, dataset, self.centered, context, |training| exact(training, request))?
         } else {
-            let landmarks = Landmarks::choose(&self.kernel, &self.centers, dataset, context)?;
-            let design = Design::of_kernel(dataset.data(), &landmarks.basis, &context.compute);
-            // It takes two passes, which only very costly values are worth keeping for.
-            let design = if landmarks.basis.is_very_costly() { design.kept()? } else { design };
-            let covariance = Covariance::new(
-                &design,
-                Some(&landmarks),
-                landmarks.origin(self.centered),
-                self.centered,
-                dataset,
-                count,
-                context,
-            )?;
-            covariance.into_model(|directions, offsets, pairs| {
-                landmarks.machine(directions, offsets, Head::Embedding, 0.0, pairs.report)
-            })?
+            self.on_centers(request)?
         };
         if self.preimages {
             model.preimage = Some(self.learn_preimages(&model, dataset, context)?);
@@ -103,28 +94,39 @@ impl Fit for KernelPca {
     }
 }
 
-impl KernelPca {
-    fn exact(&self, training: &Training<'_>, weights: &[f64], count: usize, context: &Context) -> Result<PcaModel> {
-        let total_weight: f64 = weights.iter().sum();
-        let (pairs, coefficients, means, trace) = KernelMatrix::with(&training.gram, context, |matrix, resources| {
-            let centred = Centred::new(matrix, weights, self.centered);
-            let pairs = largest(&centred, count, resources)?;
-            // A row's score is its entry of the eigenvector, times the eigenvalue's root, over its own.
-            let roots = centred.roots();
-            let in_use = || (0..roots.len()).filter(|&i| roots[i] > 0.0);
-            let factors: Vec<f64> = (0..pairs.values.len())
-                .map(|j| sign_of(in_use().map(|i| pairs.vectors[(i, j)] / roots[i])) / pairs.values[j].sqrt())
-                .collect();
-            let vectors = centred.weigh(centred.project(pairs.vectors.clone()).as_ref());
-            // A last column of the weights gives the squared length of the mean.
-            let coefficients = Mat::from_fn(roots.len(), factors.len() + 1, |i, j| {
-                factors.get(j).map_or(weights[i], |factor| factor * vectors[(i, j)])
-            });
-            let mut means = centred.mean_scores(coefficients.as_ref(), pairs.precision)?;
-            let trace = matrix.diagonal_entries().iter().zip(weights).map(|(own, weight)| own * weight).sum::<f64>()
-                - means.pop().unwrap_or(0.0);
-            Ok((pairs, coefficients, means, trace))
-        })?;
+/// From the Gram matrix or, if that has too few digits and the kernel has a feature map, from its features.
+fn exact(training: &Training<'_>, request: Request<'_>) -> Result<PcaModel> {
+    let Request { dataset, context, .. } = request;
+    let weights = &dataset.all_weights();
+    let total_weight: f64 = weights.iter().sum();
+    KernelMatrix::with(&training.gram, context, |matrix, resources| {
+        let centred = Centred::new(matrix, weights, request.centered);
+        let pairs = eigen::largest(&centred, request.count, request.tolerance, resources)?;
+        // Centring takes one dimension from the rows.
+        let has_all = pairs.values.len() + usize::from(request.centered) >= dataset.rows_in_use().len();
+        if pairs.is_blurred
+            && !has_all
+            && let Some(coordinates) = Coordinates::of_rows(training.gram.kernel(), dataset, context)?
+        {
+            return explicit(training, &coordinates, &pairs, request);
+        }
+        if pairs.values.is_empty() {
+            return Err(Error::NoComponents);
+        }
+        // A row's score is its entry of the eigenvector, times the eigenvalue's root, over its own.
+        let roots = centred.roots();
+        let in_use = || (0..roots.len()).filter(|&i| roots[i] > 0.0);
+        let factors: Vec<f64> = (0..pairs.values.len())
+            .map(|j| sign_of(in_use().map(|i| pairs.vectors[(i, j)] / roots[i])) / pairs.values[j].sqrt())
+            .collect();
+        let vectors = centred.weigh(centred.project(pairs.vectors.clone()).as_ref());
+        // A last column of the weights gives the squared length of the mean.
+        let coefficients = Mat::from_fn(roots.len(), factors.len() + 1, |i, j| {
+            factors.get(j).map_or(weights[i], |factor| factor * vectors[(i, j)])
+        });
+        let mut means = centred.mean_scores(coefficients.as_ref())?;
+        let trace = matrix.diagonal_entries().iter().zip(weights).map(|(own, weight)| own * weight).sum::<f64>()
+            - means.pop().unwrap_or(0.0);
         let (offsets, scale) =
             (means.iter().map(|mean| -mean).collect::<Vec<_>>(), (pairs.values[means.len() - 1] / total_weight).sqrt());
         let machine = training.dense_machine(
@@ -141,6 +143,41 @@ impl KernelPca {
             trace,
             total_weight,
             preimage: None,
+        })
+    })
+}
+
+fn explicit(
+    training: &Training<'_>,
+    coordinates: &Coordinates,
+    known: &Eigenpairs,
+    request: Request<'_>,
+) -> Result<PcaModel> {
+    let Request { dataset, context, .. } = request;
+    let design = coordinates.design(dataset.data(), None, &context.compute)?;
+    request.model(&design, request.by_qr(&design, known)?, |axes, offsets, scores| {
+        // An axis is the sum of the centred rows, each times its weight and score over the eigenvalue.
+        let coefficient = |i: usize, j: usize| dataset.weight(i) * scores[(i, j)] / axes.eigenvalues[j];
+        let coefficients = Mat::from_fn(scores.nrows(), scores.ncols(), coefficient);
+        let primal = coordinates.primal(axes.directions.as_ref());
+        training.primal_machine(coefficients.as_ref(), primal, offsets, Head::Embedding, axes.report)
+    })
+}
+
+impl KernelPca {
+    fn on_centers(&self, request: Request<'_>) -> Result<PcaModel> {
+        let Request { dataset, context, .. } = request;
+        let landmarks = Landmarks::choose(&self.kernel, &self.centers, dataset, context)?;
+        let coordinates = Coordinates::of_centers(&landmarks, dataset.len(), (0.0, 1.0), context)?;
+        let basis = landmarks.basis.clone();
+        let design = coordinates.design(dataset.data(), Some(&basis), &context.compute)?;
+        // It takes two passes, which only very costly values are worth keeping for.
+        let design = if context.compute.is_worth(Reuse::Always, basis.cost()) { design.kept()? } else { design };
+        let origin = coordinates.origin(&landmarks, self.centered, context)?;
+        let axes = request.by_sums(&design, coordinates.metric(&landmarks).map(|_| &landmarks), origin)?;
+        request.model(&design, axes, |axes, intercepts, _| {
+            let solution = Solution { coefficients: axes.directions.clone(), intercepts, report: axes.report };
+            coordinates.machine(landmarks, solution, Head::Embedding, 0.0)
         })
     }
 
@@ -177,74 +214,15 @@ impl Fit for PrimalPca {
         }
         let origin =
             design.means(&dataset.all_weights())?.row(0).iter().map(|mean| mean * f64::from(self.centered)).collect();
-        let covariance =
-            Covariance::new(&design, None, origin, self.centered, dataset, wanted(self.components)?, context)?;
-        covariance.into_model(|directions, offsets, pairs| {
-            Machine::linear(directions, offsets, Head::Embedding, pairs.report)
-        })
-    }
-}
-
-/// The principal directions of a design's columns, from their sums of products.
-struct Covariance {
-    pairs: Eigenpairs,
-    directions: Mat<f64>,
-    offsets: Vec<f64>,
-    trace: f64,
-    total_weight: f64,
-}
-
-impl Covariance {
-    fn new(
-        design: &Design<'_>,
-        landmarks: Option<&Landmarks>,
-        origin: Vec<f64>,
-        centered: bool,
-        dataset: &Dataset<'_>,
-        count: usize,
-        context: &Context,
-    ) -> Result<Self> {
-        let (mut sums, rows) = (Sums::new(origin, 0, context)?, dataset.rows_in_use());
-        sums.add(design, &rows, |row| dataset.weight(row), None, context)?;
-        let (pairs, mut directions, trace) = context.solving((design.width() as f64).powi(3), |resources| {
-            let (mut scatter, par) = (sums.scatter(centered).0, resources.par);
-            // Whitening magnifies the rounding in the sums, so nearly dependent centres are left out.
-            let whitener = landmarks.map(|landmarks| landmarks.whitener(1e-8, par)).transpose()?;
-            if let Some(whitener) = &whitener {
-                scatter =
-                    product(whitener.transpose(), product(scatter.as_ref(), whitener.as_ref(), par).as_ref(), par);
-            }
-            let pairs = largest(&Centred::new(&scatter, &vec![1.0; scatter.nrows()], false), count, resources)?;
-            let directions = whitener
-                .map_or(pairs.vectors.clone(), |whitener| product(whitener.as_ref(), pairs.vectors.as_ref(), par));
-            Ok::<_, Error>((pairs, directions, scatter.diagonal_entries().iter().sum()))
-        })?;
-        let mean_of = |direction: faer::ColRef<'_, f64>| {
-            direction.iter().enumerate().map(|(i, entry)| entry * sums.mean(i)).sum::<f64>()
+        let request = Request {
+            dataset,
+            count: wanted(self.components)?,
+            centered: self.centered,
+            tolerance: TOLERANCE,
+            context,
         };
-        let mut offsets: Vec<f64> =
-            directions.col_iter().map(|direction| -f64::from(centered) * mean_of(direction)).collect();
-        let scores = design.times(directions.as_ref())?;
-        for (j, offset) in offsets.iter_mut().enumerate() {
-            let sign = sign_of(rows.iter().map(|&row| scores[(row, j)] + *offset));
-            directions.col_as_slice_mut(j).iter_mut().chain([offset]).for_each(|entry| *entry *= sign);
-        }
-        Ok(Self { pairs, directions, offsets, trace, total_weight: sums.weight() })
-    }
-
-    fn into_model(
-        self,
-        machine: impl FnOnce(MatRef<'_, f64>, Vec<f64>, &Eigenpairs) -> Result<Machine>,
-    ) -> Result<PcaModel> {
-        let Self { pairs, directions, offsets, trace, total_weight } = self;
-        let machine = machine(directions.as_ref(), offsets, &pairs)?;
-        Ok(PcaModel {
-            machine,
-            eigenvalues: pairs.values,
-            negative_eigenvalue: None,
-            trace,
-            total_weight,
-            preimage: None,
+        request.model(&design, request.by_sums(&design, None, origin)?, |axes, offsets, _| {
+            Machine::linear(axes.directions.as_ref(), offsets, Head::Embedding, axes.report)
         })
     }
 }

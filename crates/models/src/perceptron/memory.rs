@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use faer::ColRef;
-use mercer_gram::{Gram, Rounding, Submatrix};
+use mercer_gram::{ErrorBound, Gram, Submatrix};
 use mercer_kernels::{Data, Row, RowBuf};
 use mercer_solvers::dense::dot;
 
@@ -66,21 +66,21 @@ pub struct Scores<'g> {
 
 /// What is needed to judge and mend scores that were summed in `f32`.
 struct Rough {
-    rounding: Rounding,
+    bound: ErrorBound,
     /// The scores at the start, and each row's sum of steps since.
     start: Vec<f64>,
     totals: Vec<f64>,
-    /// The sum of the totals' sizes, and of their squares.
-    sizes: (f64, f64),
+    /// The sum of the totals' sizes.
+    size: f64,
     /// How many more scores may be mended before `f64` is the quicker way.
     credit: f64,
 }
 
 impl Rough {
     fn record(&mut self, place: usize, step: f64) {
-        let (old, new) = (self.totals[place], self.totals[place] + step);
         // A row's steps all have one sign.
-        (self.totals[place], self.sizes) = (new, (self.sizes.0 + step.abs(), self.sizes.1 + new * new - old * old));
+        self.totals[place] += step;
+        self.size += step.abs();
     }
 
     /// The exact scores at `places`.
@@ -111,14 +111,13 @@ impl<'g> Scores<'g> {
     /// The rows of `order`, which start with these scores. It keeps at most `allowance` bytes.
     pub fn new(gram: &'g Gram<'g>, order: &[usize], scores: Vec<f64>, allowance: usize) -> Self {
         let squares = Self::most_squares(order.len()).min(allowance / 4 / SQUARE_BYTES).max(1);
-        let rounding = (order.len() > 4 * BLOCK).then(|| gram.rounding()).filter(|rounding| rounding.within(1e-5));
         let totals = vec![0.0; order.len()];
         Self {
-            rough: rounding.map(|rounding| Rough {
-                rounding,
+            rough: gram.mixed_precision().map(|bound| Rough {
+                bound,
                 start: scores.clone(),
                 totals,
-                sizes: (0.0, 0.0),
+                size: 0.0,
                 credit: 16.0,
             }),
             matrix: Submatrix::new(gram, order.to_vec(), allowance.saturating_sub(squares * SQUARE_BYTES)),
@@ -152,9 +151,9 @@ impl<'g> Scores<'g> {
     /// The step at `place`, whose score is up to date.
     fn step(&mut self, place: usize, judge: Judge<'_>) -> Result<f64> {
         let Some(rough) = &mut self.rough else { return Ok(judge(place, self.scores[place], 0.0).unwrap_or(0.0)) };
-        let doubt = rough.rounding.in_sum(rough.sizes.1.sqrt(), rough.sizes.0);
+        let error = rough.bound.of_sum(rough.size);
         rough.credit += 1.0 / 256.0;
-        let step = match judge(place, self.scores[place], doubt) {
+        let step = match judge(place, self.scores[place], error) {
             Some(step) => step,
             None if rough.credit >= 1.0 => {
                 rough.credit -= 1.0;

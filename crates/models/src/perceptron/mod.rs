@@ -6,10 +6,9 @@
 
 mod memory;
 
-use faer::{Mat, MatRef, Par};
+use faer::{Mat, MatRef};
 use mercer_gram::{Basis, Expansion, Gram};
 use mercer_kernels::{AnyKernel, Data, Matrix};
-use mercer_solvers::dense::product;
 use mercer_solvers::{Progress, Report, Stop};
 use rand::seq::SliceRandom;
 use serde::{Deserialize, Serialize};
@@ -107,9 +106,9 @@ impl Tally {
         for iterations in 1.. {
             let (mut mistakes, mut next) = (0.0, 0);
             while next < steps.len() {
-                next = memory.visit(next, &mut |place, score, doubt| {
+                next = memory.visit(next, &mut |place, score, error| {
                     let score = score + if schedule.intercept { bias } else { 0.0 };
-                    if score.abs() < doubt {
+                    if score.abs() < error {
                         return None;
                     }
                     let is_right = steps[place] * score > 0.0;
@@ -255,6 +254,7 @@ fn first_lesson<R>(
 ) -> Result<R> {
     require(schedule.epochs > 0, "epochs", "at least 1", 0)?;
     let (grouped, mut order) = (dataset.grouped(&ClassWeights::None)?, dataset.rows_in_use());
+    dataset.afford_scores(grouped.names.len() - 1, 5.0, context)?;
     if schedule.shuffle {
         order.shuffle(&mut context.rng(0));
     }
@@ -310,8 +310,7 @@ impl KernelPerceptron {
         let features = map.apply(dataset.data(), context)?;
         lesson.on_features(&Design::of_rows(features.view(), &context.compute)?, |weights, offsets, head, report| {
             // Folded into the map, the weights predict without the features.
-            let folded = product(map.expansion.coefficients().view(), weights, Par::Seq);
-            let expansion = Expansion::new(map.expansion.basis().clone(), folded.as_ref().into(), 1.0)?;
+            let expansion = map.expansion.combined(weights, 1.0)?;
             Machine::new(expansion, offsets, head, map.rows.clone(), report)
         })
     }

@@ -10,25 +10,21 @@ use crate::{Context, Dataset, Error, Preprocessor, Result, Transform};
 /// Replaces each row by its image under a map, so that a primal model can work on it.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Features {
-    map: Choice,
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-enum Choice {
-    Given(AnyMap),
-    OfKernel(AnyKernel),
+    /// The map; `None` for that of the kernel.
+    map: Option<AnyMap>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    kernel: Option<AnyKernel>,
 }
 
 impl Features {
     /// This map, such as polynomial or Gaussian basis functions.
     pub fn new(map: impl Into<AnyMap>) -> Self {
-        Self { map: Choice::Given(map.into()) }
+        Self { map: Some(map.into()), kernel: None }
     }
 
     /// The map phi with phi(x) · phi(z) = k(x, z), for a kernel that has a finite one.
     pub fn of_kernel(kernel: impl Into<AnyKernel>) -> Self {
-        Self { map: Choice::OfKernel(kernel.into()) }
+        Self { map: None, kernel: Some(kernel.into()) }
     }
 }
 
@@ -39,10 +35,14 @@ impl Preprocessor for Features {
         super::require_features(data)?;
         let sample = Sample::new(data, dataset.weights());
         let map = match &self.map {
-            Choice::Given(map) => map.validate().map(|()| map.clone())?,
-            Choice::OfKernel(kernel) => kernel.bind(&sample)?.feature_map(&sample)?,
+            Some(map) => map.validate().map(|()| map.clone())?,
+            None => self.kernel.clone().unwrap_or_default().bind(&sample)?.feature_map(&sample)?,
         };
         Ok(Box::new(Mapping { input: data.shape(), width: map.width(data.shape())?, map }))
+    }
+
+    fn kernel(&self) -> Option<&AnyKernel> {
+        self.kernel.as_ref()
     }
 }
 

@@ -5,10 +5,11 @@ use mercer_kernels::{AnyKernel, Data, Matrix, OwnedData, Row, RowBuf, Shape};
 use serde::{Deserialize, Serialize};
 
 use crate::core::error::consistent;
+use crate::toolkit::moments::RunningMoments;
 use crate::{Context, Dataset, Preprocessor, Result, Transform};
 
-/// Replaces each NaN in dense rows by the weighted mean of its column in the training rows, or by
-/// 0 if they have no value there. A missing one-hot category so becomes the shares of its levels.
+/// Replaces each NaN in dense rows by the weighted mean of its column in the training rows, outliers
+/// aside, or by 0 if they have no value there. A missing one-hot category so becomes the shares of its levels.
 /// Sparse rows, strings and precomputed matrices pass through.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Impute {}
@@ -17,19 +18,18 @@ pub struct Impute {}
 impl Preprocessor for Impute {
     fn fit_transform(&self, dataset: &Dataset<'_>, _: Option<&AnyKernel>, _: &Context) -> Result<Box<dyn Transform>> {
         let data = dataset.data();
-        let width = if data.is_dense() { data.shape().width()? } else { 0 };
-        let (mut fills, mut totals, mut buffer) = (vec![0.0; width], vec![0.0; width], RowBuf::default());
-        for index in dataset.rows_in_use() {
-            let (row, weight) = (data.row(index, &mut buffer), dataset.weight(index));
-            for ((mean, total), value) in fills.iter_mut().zip(&mut totals).zip(row.values()) {
-                // A running mean is exact for a constant column, which must stay constant.
-                if value.is_finite() {
-                    *total += weight;
-                    *mean += (value - *mean) * (weight / *total);
-                }
-            }
-        }
-        Ok(Box::new(Imputation { fills }))
+        let mut columns = RunningMoments::default();
+        columns.add(data, dataset);
+        let mut buffer = RowBuf::default();
+        let in_use = dataset.rows_in_use();
+        let column = |column: usize| {
+            let mut value = |row: usize| match data {
+                Data::F64(rows) => rows[(row, column)],
+                _ => data.row(row, &mut buffer).get(column),
+            };
+            in_use.iter().map(|&row| (value(row), dataset.weight(row))).collect()
+        };
+        Ok(Box::new(Imputation { fills: columns.typical(column).iter().map(|column| column.mean).collect() }))
     }
 }
 

@@ -10,6 +10,7 @@ use super::preprocessor;
 use crate::core::error::consistent;
 use crate::core::estimator::parameters;
 use crate::toolkit::centers::Landmarks;
+use crate::toolkit::coordinates::Coordinates;
 use crate::{Centers, Context, Dataset, Preprocessor, Result, Transform};
 
 parameters! {
@@ -33,6 +34,14 @@ impl Nystroem {
     pub(crate) fn fit_padded(&self, is_padded: bool, dataset: &Dataset<'_>, context: &Context) -> Result<NystroemMap> {
         let landmarks = Landmarks::choose(&self.kernel, &self.centers, dataset, context)?;
         let count = landmarks.basis.len();
+        let scale = landmarks.gram.norm_max().sqrt();
+        if let Some(explicit @ Coordinates::Explicit { dual: Some(dual), .. }) =
+            &Coordinates::explicit(&landmarks, 0, false, context)?
+        {
+            let width = if is_padded { count } else { dual.ncols() };
+            let expansion = explicit.expansion(landmarks.basis, Mat::identity(dual.ncols(), width).as_ref(), scale)?;
+            return Ok(NystroemMap { expansion, rows: landmarks.rows });
+        }
         let whitener = context.solving((count as f64).powi(3), |resources| landmarks.whitener(1e-12, resources.par))?;
         // In the order of their pivots the centres' coefficients are a triangle, which halves the work.
         let mut order: Vec<usize> = (0..count).collect();
@@ -40,7 +49,7 @@ impl Nystroem {
         let width = if is_padded { count } else { whitener.ncols() };
         let padded =
             Matrix::from_fn(count, width, |i, j| if j < whitener.ncols() { whitener[(order[i], j)] } else { 0.0 });
-        let expansion = Expansion::new(landmarks.basis.select(&order)?, padded, landmarks.gram.norm_max().sqrt())?;
+        let expansion = Expansion::new(landmarks.basis.select(&order)?, padded, scale)?;
         Ok(NystroemMap {
             expansion,
             rows: order.iter().filter_map(|&center| landmarks.rows.get(center).copied()).collect(),

@@ -41,9 +41,9 @@ impl ColumnScale {
     }
 }
 
-/// Gives each dense column mean 0 and variance 1, as far as the kernel allows: a kernel for
-/// non-negative input gets columns that are not centred, and a periodic one gets them as they are.
-/// Sparse rows, strings and precomputed matrices pass through.
+/// Gives each dense column mean 0 and variance 1, leaving out the few wild values that would set those.
+/// A kernel on counts or histograms, or a periodic one, gets its columns as they are. Sparse rows, strings
+/// and precomputed matrices pass through.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Standardize {
     /// Columns to leave as they are, such as one-hot indicators.
@@ -61,8 +61,7 @@ impl Standardize {
             .for_each(|&column| needs[column] = ColumnNeed::OriginalUnits);
         let columns = moments.iter().zip(needs).map(|(&column, need)| match need {
             ColumnNeed::Any => ColumnScale::standard(column),
-            ColumnNeed::NonNegative => ColumnScale { shift: 0.0, ..ColumnScale::standard(column) },
-            ColumnNeed::OriginalUnits => ColumnScale::NONE,
+            ColumnNeed::NonNegative | ColumnNeed::OriginalUnits => ColumnScale::NONE,
         });
         let columns: Vec<_> = columns.collect();
         match columns.iter().position(|column| !column.is_sound()) {
@@ -87,7 +86,7 @@ impl Preprocessor for Standardize {
         }
         dataset.data().require_finite()?;
         next.map(AnyKernel::validate).transpose()?;
-        Ok(Box::new(self.scaling(&Sample::new(dataset.data(), dataset.weights()).moments(), next)?))
+        Ok(Box::new(self.scaling(&Sample::new(dataset.data(), dataset.weights()).typical_moments(), next)?))
     }
 }
 

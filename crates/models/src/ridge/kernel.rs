@@ -1,18 +1,20 @@
 //! Kernel ridge regression, its classifier, and its leave-one-out search.
 
-use mercer_kernels::AnyKernel;
-use mercer_solvers::Centred;
-use mercer_solvers::ridge::{self, Hint};
+use mercer_kernels::{AnyKernel, Data, Sample};
+use mercer_solvers::ridge::{self, Hint, Solution};
+use mercer_solvers::{Centred, Report, Stop};
 use serde::{Deserialize, Serialize};
 
+use super::explicit::Explicit;
 use super::{alphas, nystroem};
 use crate::core::error::{require, require_non_negative, require_positive};
 use crate::core::estimator::{parameters, register};
 use crate::core::model::forward_model;
 use crate::selection::Grid;
+use crate::toolkit::coordinates::Coordinates;
 use crate::toolkit::kernel_matrix::KernelMatrix;
 use crate::toolkit::training::{Training, target_scale};
-use crate::{Centers, ClassWeights, Context, Dataset, Fit, Head, Machine, Model, Result, Summary};
+use crate::{Centers, ClassWeights, Classes, Context, Dataset, Fit, Head, Machine, Model, Result, Summary};
 
 parameters! {
     /// Kernel ridge regression on one or more targets: (K + alpha I) a + b = y and Σ a = 0.
@@ -28,6 +30,9 @@ parameters! {
         intercept: bool = true,
         /// The rows that the function is built on. M of them take memory of order M².
         centers: Centers = Centers::All,
+        /// The residual at which an iterative solve stops, as a share of the targets' spread. Default 1e-8.
+        /// A direct solve, where that is quicker, is exact to rounding.
+        tolerance: f64 = 1e-8,
     }
 }
 
@@ -39,7 +44,7 @@ register! {
     }
 
     fn refit_model(&self, dataset: &Dataset<'_>, earlier: &dyn Model, context: &Context) -> Result<Box<dyn Model>> {
-        Ok(Box::new(self.fit_with_head(dataset, Head::Regression, Some(earlier), context)?))
+        Ok(Box::new(self.fit_with_head(dataset, Head::Regression, None, Some(earlier), context)?))
     }
 
     fn grid(&self, _: &Dataset<'_>) -> Grid {
@@ -51,7 +56,7 @@ impl Fit for KernelRidge {
     type Model = Machine;
 
     fn fit_in(&self, dataset: &Dataset<'_>, context: &Context) -> Result<Machine> {
-        self.fit_with_head(dataset, Head::Regression, None, context)
+        self.fit_with_head(dataset, Head::Regression, None, None, context)
     }
 }
 
@@ -60,32 +65,76 @@ impl KernelRidge {
         &self,
         dataset: &Dataset<'_>,
         head: Head,
+        classes: Option<&Classes>,
         earlier: Option<&dyn Model>,
         context: &Context,
     ) -> Result<Machine> {
         require_non_negative("alpha", self.alpha)?;
+        require_positive("tolerance", self.tolerance)?;
+        dataset.afford_scores(dataset.values()?.ncols(), 8.0, context)?;
         if self.centers != Centers::All {
-            return nystroem::fit(self, dataset, head, context);
+            return nystroem::fit(self, dataset, head, classes, context);
         }
         let (targets, weights) = (dataset.values()?, dataset.all_weights());
+        let tolerance = self.relative_tolerance(dataset)?;
         Training::with(&self.kernel, dataset, self.intercept, context, |training| {
             let hint = if training.gram.kernel().is_none_or(AnyKernel::is_psd) {
                 earlier.map_or(Hint::Nothing, |earlier| Hint::Earlier(earlier.report()))
             } else {
                 Hint::Indefinite
             };
-            let solution = KernelMatrix::with(&training.gram, context, |matrix, resources| {
-                Ok(ridge::solve(&Centred::new(matrix, &weights, self.intercept), targets, self.alpha, hint, resources)?)
+            let explicit = || Coordinates::of_rows(training.gram.kernel(), dataset, context);
+            let solved = KernelMatrix::with(&training.gram, context, |matrix, resources| {
+                let centred = Centred::new(matrix, &weights, self.intercept);
+                let noise = centred.noise_floor(0.0);
+                // Where even a typical row's rounding rivals the penalty, the Gram matrix is not worth trying.
+                let typical_noise = 8.0 * f64::EPSILON * weights.iter().sum::<f64>() * centred.typical_entry();
+                if self.alpha <= 1e3 * typical_noise
+                    && let Some(coordinates) = explicit()?
+                {
+                    return Ok(Route::Explicit(coordinates));
+                }
+                let solved = ridge::solve(&centred, targets, (self.alpha, tolerance), hint, resources);
+                let is_blurred = |report: Report| report.stop <= Stop::Rounding && report.gap > self.tolerance;
+                let has_failed = match &solved {
+                    Ok(solution) => is_blurred(solution.report),
+                    Err(error) => matches!(error, mercer_solvers::Error::TooLarge { .. }),
+                };
+                if has_failed && let Some(coordinates) = explicit()? {
+                    return Ok(Route::Explicit(coordinates));
+                }
+                let solution = solved?;
+                if ridge::rivals_a_penalty(noise) {
+                    solution.report.usable(1.0)?;
+                }
+                Ok(Route::Dual(solution))
             })?;
-            training.dense_machine(
-                solution.coefficients.as_ref(),
-                &solution.intercepts,
-                head,
-                target_scale(dataset)?,
-                solution.report,
-            )
+            match solved {
+                Route::Dual(solution) => dual_machine(training, dataset, solution, head),
+                Route::Explicit(coordinates) => {
+                    Explicit::new(&coordinates, dataset, self.intercept, context)?.machine(training, self.alpha, head)
+                }
+            }
         })
     }
+
+    /// The tolerance as a share of all the targets' spread, which a wild one may have inflated.
+    pub(super) fn relative_tolerance(&self, dataset: &Dataset<'_>) -> Result<f64> {
+        let targets = Sample::new(Data::F64(dataset.values()?), dataset.weights());
+        let shares = targets.typical_moments().into_iter().zip(targets.moments());
+        Ok(self.tolerance * shares.map(|(typical, all)| typical.variance / all.variance).fold(1.0, f64::min).sqrt())
+    }
+}
+
+/// A solution from the Gram matrix, or the way to one on the kernel's features.
+enum Route<S> {
+    Dual(S),
+    Explicit(Coordinates),
+}
+
+fn dual_machine(training: &Training<'_>, dataset: &Dataset<'_>, solution: Solution, head: Head) -> Result<Machine> {
+    let Solution { coefficients, intercepts, report } = solution;
+    training.dense_machine(coefficients.as_ref(), &intercepts, head, target_scale(dataset)?, report)
 }
 
 parameters! {
@@ -101,6 +150,9 @@ parameters! {
         class_weights: ClassWeights = ClassWeights::None,
         /// The rows that the function is built on. M of them take memory of order M².
         centers: Centers = Centers::All,
+        /// The residual at which an iterative solve stops, as a share of the targets' spread. Default 1e-8.
+        /// A direct solve, where that is quicker, is exact to rounding.
+        tolerance: f64 = 1e-8,
     }
 }
 
@@ -121,14 +173,24 @@ impl Fit for RidgeClassifier {
 
     fn fit_in(&self, dataset: &Dataset<'_>, context: &Context) -> Result<Machine> {
         let grouped = dataset.grouped(&self.class_weights)?;
-        let (signs, Self { kernel, alpha, intercept, centers, .. }) = (grouped.signs(), self.clone());
+        dataset.afford_scores(grouped.names.len() - 1, 9.0, context)?;
+        let signs = grouped.signs();
         let signed = Dataset::new(dataset.data(), &signs)?.weighted(grouped.weights.as_slice())?;
-        KernelRidge { kernel, alpha, intercept, centers }.fit_with_head(
+        self.regression().fit_with_head(
             &signed,
             Head::Classes(grouped.names.clone()),
+            Some(dataset.classes()?),
             None,
             context,
         )
+    }
+}
+
+impl RidgeClassifier {
+    /// The regression that it runs on the signs.
+    pub(super) fn regression(&self) -> KernelRidge {
+        let Self { kernel, alpha, intercept, centers, tolerance, .. } = self.clone();
+        KernelRidge { kernel, alpha, intercept, centers, tolerance }
     }
 }
 
@@ -156,21 +218,26 @@ impl Fit for KernelRidgeCv {
         let (targets, weights, in_use) = (dataset.values()?, dataset.all_weights(), dataset.rows_in_use().len());
         require(in_use > 1, "the number of rows", "at least 2, to leave one out", in_use)?;
         Training::with(&self.kernel, dataset, self.intercept, context, |training| {
-            let (errors, best, solution) = KernelMatrix::with(&training.gram, context, |matrix, resources| {
-                Ok(ridge::leave_one_out(
-                    &Centred::new(matrix, &weights, self.intercept),
-                    targets,
-                    &self.alphas,
-                    resources,
-                )?)
+            let solved = KernelMatrix::with(&training.gram, context, |matrix, resources| {
+                let centred = Centred::new(matrix, &weights, self.intercept);
+                if self.alphas.iter().any(|&alpha| alpha < 1e3 * centred.noise_floor(0.0))
+                    && let Some(coordinates) = Coordinates::of_rows(training.gram.kernel(), dataset, context)?
+                {
+                    return Ok(Route::Explicit(coordinates));
+                }
+                Ok(Route::Dual(ridge::leave_one_out(&centred, targets, &self.alphas, resources)?))
             })?;
-            let machine = training.dense_machine(
-                solution.coefficients.as_ref(),
-                &solution.intercepts,
-                Head::Regression,
-                target_scale(dataset)?,
-                solution.report,
-            )?;
+            let (errors, best, machine) = match solved {
+                Route::Dual((errors, best, solution)) => {
+                    (errors, best, dual_machine(training, dataset, solution, Head::Regression)?)
+                }
+                Route::Explicit(coordinates) => {
+                    let explicit = Explicit::new(&coordinates, dataset, self.intercept, context)?;
+                    let errors = context.compute.try_map(1e9, &self.alphas, |&alpha| explicit.leave_one_out(alpha))?;
+                    let best = ridge::least_error(&errors)?;
+                    (errors, best, explicit.machine(training, self.alphas[best], Head::Regression)?)
+                }
+            };
             Ok(RidgeCvModel { machine, alpha: self.alphas[best], errors })
         })
     }

@@ -3,9 +3,11 @@
 //! The kernel and the primal form give the same function when the kernel is the dot product of
 //! the features (Saunders, Gammerman and Vovk, 1998).
 
+mod explicit;
 mod kernel;
 mod nystroem;
 mod primal;
+mod sampling;
 mod stream;
 
 pub use kernel::{KernelRidge, KernelRidgeCv, RidgeClassifier, RidgeCvModel};

@@ -1,10 +1,10 @@
 //! Ridge regression on M centres: (Φᵀ W Φ + alpha K) β = Φᵀ W y, where Φ holds the rows' kernel
-//! values against the centres and K the centres' own.
+//! values against the centres and K the centres' own, or their like in better [`Coordinates`].
 
 use faer::{Mat, MatRef};
 use mercer_gram::Basis;
 use mercer_kernels::AnyKernel;
-use mercer_solvers::dense::{add_product, add_scaled, dot, product};
+use mercer_solvers::dense::{add_product, add_scaled, dot, product, shift_diagonal};
 use mercer_solvers::ridge::Solution;
 use mercer_solvers::{Precision, Report, cg};
 use serde::{Deserialize, Serialize};
@@ -12,10 +12,11 @@ use serde::{Deserialize, Serialize};
 use super::KernelRidge;
 use crate::core::error::{consistent, require_non_negative};
 use crate::toolkit::centers::Landmarks;
+use crate::toolkit::coordinates::Coordinates;
 use crate::toolkit::design::Design;
-use crate::toolkit::sums::{Balanced, Sums};
+use crate::toolkit::sums::{EquilibratedCholesky, Sums};
 use crate::toolkit::training::target_scale;
-use crate::{Centers, Context, Dataset, Error, Head, Machine, Result};
+use crate::{Centers, Classes, Context, Dataset, Error, Head, Machine, Result};
 
 /// The sums from which Nystroem ridge regression is solved, gathered a chunk of rows at a time.
 ///
@@ -42,6 +43,8 @@ use crate::{Centers, Context, Dataset, Error, Head, Machine, Result};
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct NystroemSums {
     basis: Basis,
+    #[serde(default)]
+    coordinates: Coordinates,
     intercept: bool,
     sums: Sums,
 }
@@ -57,11 +60,25 @@ impl NystroemSums {
         context: &Context,
     ) -> Result<Self> {
         let landmarks = Landmarks::choose(kernel, centers, sample, context)?;
+        // The penalty and the weight of the rows are not known yet.
+        Self::on(landmarks, sample, sample.values()?.ncols(), intercept, (0.0, 1.0), context)
+    }
+
+    /// Empty sums for this many `targets`, and rows like those of `sample` whose (total weight, penalty) is known.
+    pub(super) fn on(
+        landmarks: Landmarks,
+        sample: &Dataset<'_>,
+        targets: usize,
+        intercept: bool,
+        outlook: (f64, f64),
+        context: &Context,
+    ) -> Result<Self> {
         if landmarks.basis.rows().is_none() {
             return Err(Error::Unsupported("a precomputed matrix cannot be taken in chunks; fit it whole".into()));
         }
-        let sums = Sums::new(landmarks.origin(intercept), sample.values()?.ncols(), context)?;
-        Ok(Self { basis: landmarks.basis, intercept, sums })
+        let coordinates = Coordinates::of_centers(&landmarks, sample.len(), outlook, context)?;
+        let sums = Sums::new(coordinates.origin(&landmarks, intercept, context)?, targets, context)?;
+        Ok(Self { basis: landmarks.basis, coordinates, intercept, sums })
     }
 
     /// The centres and their kernel.
@@ -70,7 +87,7 @@ impl NystroemSums {
     }
 
     fn check(&self) -> Result<()> {
-        let (products, width) = (&self.sums.products, self.basis.len());
+        let (products, width) = (&self.sums.products, self.coordinates.len(self.basis.len()));
         consistent(
             self.sums.origin.len() == width && products.nrows() == products.ncols() && products.nrows() > width + 1,
             "one sum a pair of centres",
@@ -90,7 +107,8 @@ impl NystroemSums {
         }
         self.basis.accept(chunk.data())?;
         chunk.data().require_finite()?;
-        let (design, mut sums) = (Design::of_kernel(chunk.data(), &self.basis, &context.compute), self.sums.clone());
+        let design = self.coordinates.design(chunk.data(), Some(&self.basis), &context.compute)?;
+        let mut sums = self.sums.clone();
         sums.add(&design, &chunk.rows_in_use(), |row| chunk.weight(row), Some(targets), context)?;
         self.sums = sums;
         Ok(())
@@ -100,7 +118,11 @@ impl NystroemSums {
     pub fn merge(&mut self, other: &Self) -> Result<()> {
         self.check().and(other.check())?;
         let (own, theirs) = (&mut self.sums, &other.sums);
-        if self.basis != other.basis || own.origin != theirs.origin || own.targets() != theirs.targets() {
+        if self.basis != other.basis
+            || self.coordinates != other.coordinates
+            || own.origin != theirs.origin
+            || own.targets() != theirs.targets()
+        {
             let problem = "these sums are over different centres, kernels or targets; make one empty set and give each worker a copy";
             return Err(Error::Unsupported(problem.into()));
         }
@@ -115,44 +137,84 @@ impl NystroemSums {
             return Err(Error::NoWeight);
         }
         let landmarks = Landmarks::of_basis(self.basis.clone(), context)?;
-        let Solution { coefficients, intercepts, report } =
-            solve_sums(&self.sums, &landmarks, alpha, self.intercept, context)?;
-        // The targets' spread is not kept, so a scale of 0 holds predictions to f64.
-        landmarks.machine(coefficients.as_ref(), intercepts, Head::Regression, 0.0, report)
+        let problem = Problem {
+            landmarks: &landmarks,
+            coordinates: &self.coordinates,
+            alpha,
+            intercept: self.intercept,
+            context,
+        };
+        let solution = problem.by_sums(&self.sums)?;
+        // The targets' spread is not kept, so the scale of its scores is not known.
+        self.coordinates.machine(landmarks, solution, Head::Regression, 0.0)
     }
 }
 
-fn solve_sums(sums: &Sums, landmarks: &Landmarks, alpha: f64, intercept: bool, context: &Context) -> Result<Solution> {
-    let (scatter, cross) = sums.scatter(intercept);
-    let coefficients = penalised(scatter, landmarks, alpha, context)?.solve(cross.as_ref());
-    Ok(Solution { intercepts: sums.intercepts(coefficients.as_ref(), intercept), coefficients, report: Report::EXACT })
+struct Problem<'a> {
+    landmarks: &'a Landmarks,
+    coordinates: &'a Coordinates,
+    alpha: f64,
+    intercept: bool,
+    context: &'a Context,
 }
 
-fn penalised(mut scatter: Mat<f64>, landmarks: &Landmarks, alpha: f64, context: &Context) -> Result<Balanced> {
-    add_scaled(scatter.as_mut(), alpha, landmarks.gram.as_ref());
-    context.solving((scatter.nrows() as f64).powi(3), |resources| Balanced::new(scatter, resources.par))
+impl Problem<'_> {
+    fn by_sums(&self, sums: &Sums) -> Result<Solution> {
+        self.coordinates.require_digits(self.landmarks, sums.weight(), self.alpha)?;
+        let (scatter, cross) = sums.scatter(self.intercept);
+        let coefficients = self.penalised(scatter)?.solve(cross.as_ref());
+        Ok(Solution {
+            intercepts: sums.intercepts(coefficients.as_ref(), self.intercept),
+            coefficients,
+            report: Report::EXACT,
+        })
+    }
+
+    fn penalised(&self, mut scatter: Mat<f64>) -> Result<EquilibratedCholesky> {
+        match self.coordinates.metric(self.landmarks) {
+            Some(gram) => add_scaled(scatter.as_mut(), self.alpha, gram),
+            None => shift_diagonal(scatter.as_mut(), self.alpha),
+        }
+        self.context
+            .solving((scatter.nrows() as f64).powi(3), |resources| EquilibratedCholesky::new(scatter, resources.par))
+    }
 }
 
 /// Fits in memory: from the sums where those are cheap, and otherwise by conjugate gradients,
 /// whose steps each cost one pass of kernel values in place of M of them.
-pub(super) fn fit(ridge: &KernelRidge, dataset: &Dataset<'_>, head: Head, context: &Context) -> Result<Machine> {
-    let (landmarks, targets) = (Landmarks::choose(&ridge.kernel, &ridge.centers, dataset, context)?, dataset.values()?);
-    let design = Design::of_kernel(dataset.data(), &landmarks.basis, &context.compute);
+pub(super) fn fit(
+    ridge: &KernelRidge,
+    dataset: &Dataset<'_>,
+    head: Head,
+    classes: Option<&Classes>,
+    context: &Context,
+) -> Result<Machine> {
+    let KernelRidge { alpha, intercept, .. } = *ridge;
+    let landmarks = Landmarks::choose_by_class(&ridge.kernel, &ridge.centers, dataset, classes, context)?;
+    let weight = dataset.all_weights().iter().sum();
+    let coordinates = Coordinates::of_centers(&landmarks, dataset.len(), (weight, alpha), context)?;
+    let problem = Problem { landmarks: &landmarks, coordinates: &coordinates, alpha, intercept, context };
+    let design = coordinates.design(dataset.data(), Some(&landmarks.basis), &context.compute)?;
+    let targets = dataset.values()?;
     let (rows, count) = (dataset.len() as f64, design.width() as f64);
     let pass = landmarks.basis.cost() + 4.0 * targets.ncols() as f64;
+    let is_large = rows * count * count > 1e11 && rows > 40.0 * count && count > 35.0 * pass;
     let mut iterated = None;
-    if rows * count * count > 1e11 && rows > 40.0 * count && count > 35.0 * pass {
-        iterated = iterate(&design, &landmarks, ridge, dataset, (2.0 * count / pass) as u64, context)?;
+    if coordinates == Coordinates::Kernel && (is_large || context.compute.paths.large) {
+        let iterations = if is_large { (2.0 * count / pass) as u64 } else { 100 };
+        let options =
+            cg::Options { tolerance: ridge.relative_tolerance(dataset)?, iterations, precision: Precision::Single };
+        iterated = iterate(&problem, &design, dataset, options)?;
     }
-    let Solution { coefficients, intercepts, report } = match iterated {
+    let solution = match iterated {
         Some(solved) => solved,
         None => {
-            let mut sums = Sums::new(landmarks.origin(ridge.intercept), targets.ncols(), context)?;
+            let mut sums = Sums::new(coordinates.origin(&landmarks, intercept, context)?, targets.ncols(), context)?;
             sums.add(&design, &dataset.rows_in_use(), |row| dataset.weight(row), Some(targets), context)?;
-            solve_sums(&sums, &landmarks, ridge.alpha, ridge.intercept, context)?
+            problem.by_sums(&sums)?
         }
     };
-    landmarks.machine(coefficients.as_ref(), intercepts, head, target_scale(dataset)?, report)
+    coordinates.machine(landmarks, solution, head, target_scale(dataset)?)
 }
 
 /// The normal equations, preconditioned by those of a sample of the rows, in the manner of Rudi,
@@ -164,7 +226,7 @@ struct Normal<'a> {
     weights: &'a [f64],
     /// The columns' means as a row, or zeros without an intercept.
     means: Mat<f64>,
-    sampled: Balanced,
+    sampled: EquilibratedCholesky,
 }
 
 impl cg::System for Normal<'_> {
@@ -191,21 +253,16 @@ impl cg::System for Normal<'_> {
     }
 }
 
-/// The error in the fitted values, as a share of their spread, at which conjugate gradients stop.
-/// With nearly dependent centres, rounding allows little less.
-const TOLERANCE: f64 = 4e-5;
-
-/// The solution; `None` if `steps` were not enough.
+/// The solution; `None` if conjugate gradients did not reach it.
 fn iterate(
+    problem: &Problem<'_>,
     design: &Design<'_>,
-    landmarks: &Landmarks,
-    ridge: &KernelRidge,
     dataset: &Dataset<'_>,
-    steps: u64,
-    context: &Context,
+    options: cg::Options,
 ) -> Result<Option<Solution>> {
+    let Problem { landmarks, alpha, intercept, context, .. } = *problem;
     let (targets, weights, count) = (dataset.values()?, dataset.all_weights(), dataset.values()?.ncols());
-    let (total, centred) = (weights.iter().sum::<f64>(), f64::from(ridge.intercept));
+    let (total, centred) = (weights.iter().sum::<f64>(), f64::from(intercept));
     let levels: Vec<f64> = targets
         .col_iter()
         .map(|target| centred * target.iter().zip(&weights).map(|(y, weight)| y * weight).sum::<f64>() / total)
@@ -218,11 +275,8 @@ fn iterate(
     let sides = design.pass(None, count + 1, &first_pass, Precision::Double)?;
     let scatter =
         Sums::sampled_scatter(design, sides.col_as_slice(count).to_vec(), &weights, 8 * design.width(), context)?;
-    let (means, sampled) =
-        (sides.subcols(count, 1).transpose().to_owned(), penalised(scatter, landmarks, ridge.alpha, context)?);
-    let system =
-        Normal { design, gram: landmarks.gram.as_ref(), alpha: ridge.alpha, weights: &weights, means, sampled };
-    let options = cg::Options { tolerance: TOLERANCE, iterations: steps, precision: Precision::Single };
+    let (means, sampled) = (sides.subcols(count, 1).transpose().to_owned(), problem.penalised(scatter)?);
+    let system = Normal { design, gram: landmarks.gram.as_ref(), alpha, weights: &weights, means, sampled };
     let (coefficients, report) = match context
         .solving(design.cost(), |resources| cg::solve(&system, sides.subcols(0, count), options, resources.observer))
     {

@@ -1,16 +1,16 @@
 //! Ridge regression on the features themselves.
 
-use faer::Mat;
 use mercer_kernels::linear;
 use mercer_solvers::Report;
-use mercer_solvers::dense::{least_squares, shift_diagonal};
+use mercer_solvers::dense::shift_diagonal;
 
 use super::{KernelRidge, alphas};
 use crate::core::error::require_non_negative;
 use crate::core::estimator::{parameters, register};
 use crate::selection::Grid;
 use crate::toolkit::design::Design;
-use crate::toolkit::sums::{Balanced, Sums};
+use crate::toolkit::sums::{EquilibratedCholesky, Sums};
+use crate::toolkit::triangle::Triangle;
 use crate::{Context, Dataset, Fit, Head, Machine, Result};
 
 parameters! {
@@ -41,13 +41,16 @@ impl Fit for PrimalRidge {
             (Design::of_rows(dataset.data(), &context.compute)?, dataset.values()?, dataset.rows_in_use());
         let (width, size) = (design.width(), (rows.len() * design.width()) as f64);
         let work = size * width as f64;
-        // With more features than rows, or many sparse ones, the kernel form is the smaller problem.
-        if work > 1e9 && (width > rows.len() || !dataset.data().is_dense() && self.alpha > 0.0) {
-            return KernelRidge::new(linear())
+        let by_kernel = || {
+            KernelRidge::new(linear())
                 .alpha(self.alpha)
                 .intercept(self.intercept)
                 .fit_in(dataset, context)?
-                .into_primal(context);
+                .into_primal(context)
+        };
+        // With more features than rows, or many sparse ones, the kernel form is the smaller problem.
+        if work > 1e9 && (width > rows.len() || !dataset.data().is_dense() && self.alpha > 0.0) {
+            return by_kernel();
         }
         let origin = if self.intercept {
             design.means(&dataset.all_weights())?.row(0).iter().copied().collect()
@@ -58,24 +61,20 @@ impl Fit for PrimalRidge {
         sums.add(&design, &rows, |row| dataset.weight(row), Some(targets), context)?;
         let (mut scatter, cross) = sums.scatter(self.intercept);
         shift_diagonal(scatter.as_mut(), self.alpha);
-        let normal = context.solving(work, |resources| Balanced::new(scatter, resources.par))?;
+        let normal = context.solving(work, |resources| EquilibratedCholesky::new(scatter, resources.par))?;
         let is_sound = normal.factor.remainders().filter(|&rest| rest > 1e-7).count() == width;
-        let weights = if is_sound || 32.0 * size > context.compute.memory as f64 {
-            normal.solve(cross.as_ref())
+        let (weights, intercepts) = if is_sound {
+            let weights = normal.solve(cross.as_ref());
+            let intercepts = sums.intercepts(weights.as_ref(), self.intercept);
+            (weights, intercepts)
+        } else if width > rows.len() {
+            return by_kernel();
         } else {
             // The normal equations would lose too many digits, as with high powers of one column.
-            let (features, mean) = (design.panel(&rows)?, |index| if self.intercept { sums.mean(index) } else { 0.0 });
-            let root = |place: usize| dataset.weight(rows[place]).sqrt();
-            let x = Mat::from_fn(rows.len(), width, |i, j| root(i) * (features[(i, j)] - mean(j)));
-            let y =
-                Mat::from_fn(rows.len(), targets.ncols(), |i, j| root(i) * (targets[(rows[i], j)] - mean(width + j)));
-            least_squares(x.as_ref(), y.as_ref(), self.alpha)?
+            let (ridge, intercepts) =
+                Triangle::new(&design, dataset, Some(targets), self.intercept, context)?.ridge(self.alpha)?;
+            (ridge.weights, intercepts)
         };
-        Machine::linear(
-            weights.as_ref(),
-            sums.intercepts(weights.as_ref(), self.intercept),
-            Head::Regression,
-            Report::EXACT,
-        )
+        Machine::linear(weights.as_ref(), intercepts, Head::Regression, Report::EXACT)
     }
 }

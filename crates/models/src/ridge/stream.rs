@@ -3,20 +3,19 @@
 //! It makes three passes, so that the order of the rows does not matter: one for the columns'
 //! moments, one for the centres and the kernel's automatic parameters, and one for the sums.
 
-use mercer_kernels::{Data, Matrix, Moments, OwnedData, RowBuf, Sample, Shape, Spare};
+use mercer_kernels::{Data, Matrix, Moments, OwnedData, Sample, Shape, Spare};
 
+use super::sampling::{Draw, Reservoir, SAMPLE_ROWS, SAMPLE_VALUES};
 use super::{KernelRidge, NystroemSums, RidgeClassifier};
 use crate::core::error::{require, require_non_negative, require_psd};
 use crate::core::pipeline::Preparation;
 use crate::preprocess::{ColumnScale, Imputation, Standardize};
+use crate::toolkit::centers::{Landmarks, stratified_sample};
+use crate::toolkit::moments::RunningMoments;
 use crate::{
     Centers, ClassWeights, Classes, Context, Dataset, Error, Estimator, FittedPipeline, Head, Machine, Model, Result,
     Target, Transform,
 };
-
-/// Automatic parameters are drawn from at most this many rows, and about this many values.
-const SAMPLE_ROWS: usize = 10_000;
-const SAMPLE_VALUES: usize = 1 << 20;
 
 /// Takes the next chunk of a pass. Rows in its errors count from the start of that chunk.
 pub type Visit<'a> = &'a mut dyn FnMut(&Dataset<'_>) -> Result<()>;
@@ -26,7 +25,8 @@ pub type Visit<'a> = &'a mut dyn FnMut(&Dataset<'_>) -> Result<()>;
 ///
 /// The model is that of the same [`Pipeline`](crate::Pipeline) and seed in memory. Automatic
 /// parameters that follow from the moments of dense columns, as those of the built-in kernels do,
-/// are equal to rounding; others are estimated from a uniform sample.
+/// are equal to rounding. Others, and the moments of a column that has outliers, are estimated from a
+/// uniform sample.
 ///
 /// ```
 /// use mercer_models::ridge::StreamingRidge;
@@ -56,10 +56,8 @@ pub struct StreamingRidge {
 impl StreamingRidge {
     /// The streaming form of `estimator`, without steps; an error if it has none.
     pub fn new(estimator: &dyn Estimator) -> Result<Self> {
-        let classifier = estimator.downcast::<RidgeClassifier>().cloned();
-        let classifier = classifier.map(|RidgeClassifier { kernel, alpha, intercept, centers, class_weights }| {
-            (KernelRidge { kernel, alpha, intercept, centers }, Some(class_weights))
-        });
+        let classifier =
+            estimator.downcast::<RidgeClassifier>().map(|own| (own.regression(), Some(own.class_weights.clone())));
         match classifier.or_else(|| Some((estimator.downcast::<KernelRidge>()?.clone(), None))) {
             Some((ridge, class_weights)) if matches!(ridge.centers, Centers::Uniform(_) | Centers::Given(_)) => {
                 Ok(Self { ridge, class_weights, impute: false, standardize: None, scale_target: false })
@@ -77,41 +75,46 @@ impl StreamingRidge {
         mut pass: impl FnMut(Visit<'_>) -> Result<(), E>,
         context: &Context,
     ) -> Result<FittedPipeline, E> {
-        let KernelRidge { kernel, alpha, intercept, centers } = &self.ridge;
+        let KernelRidge { kernel, alpha, intercept, centers, .. } = &self.ridge;
         require_non_negative("alpha", *alpha)?;
         let mut census = Census::default();
         pass(&mut |chunk| {
             if census.shape.is_none() {
                 self.check(chunk.data(), context)?;
             }
-            census.add(chunk)
+            census.add(chunk, context)
         })?;
         let plan = self.plan(census)?;
 
         let wanted = if let Centers::Uniform(count) = centers { *count } else { 0 };
         let sampled = (SAMPLE_VALUES / plan.shape.width().unwrap_or(1)).clamp(100, SAMPLE_ROWS);
-        let [mut chosen, mut sample] = [(1, wanted), (2, sampled)].map(|(stream, count)| {
-            Draw::new(rand::seq::index::sample(&mut context.rng(stream), plan.rows, count.min(plan.rows)).into_vec())
-        });
-        let (mut columns, form, mut spare) = (Columns::default(), kernel.form(), Spare::default());
-        plan.pass(&mut pass, context, |first, chunk| {
+        let draws = |stream: u64, sizes: &[usize], count: usize| {
+            Draw::new(stratified_sample(sizes, count, &mut context.rng(stream)))
+        };
+        let mut chosen = draws(1, &plan.class_sizes, wanted);
+        let mut sample = draws(2, &[plan.rows], sampled);
+        let (mut columns, form, mut spare) = (RunningMoments::default(), kernel.form(), Spare::default());
+        plan.pass(&mut pass, context, |first, chunk, classes| {
             // Checked here, where an error can name the row of its chunk, and not later as a centre.
             chunk.data().try_each_row(0..chunk.len(), |index, row| {
                 row.require_finite(index).and_then(|()| form.check_domain(index, row, &mut spare))
             })?;
             columns.add(chunk.data(), chunk);
-            chosen.add(first, chunk).and_then(|()| sample.add(first, chunk))
+            chosen.add(first, chunk, classes).and_then(|()| sample.add(first, chunk, None))
         })?;
         let (mut rows, weights) = (sample.rows.ok_or(Error::NoWeight)?, sample.weights);
         if let OwnedData::F64(rows) = &mut rows {
-            match_moments(rows, &weights, &columns.moments());
+            let wanted = columns
+                .typical(|column| rows.view().col(column).iter().copied().zip(weights.iter().copied()).collect());
+            match_moments(rows, &weights, &wanted);
         }
         let kernel = kernel.bind(&Sample::new(rows.view(), Some(&weights))).map_err(Error::from)?;
-        let (centers, targets) =
-            (chosen.rows.map_or(centers.clone(), Centers::Given), Matrix::zeros(weights.len(), plan.outputs));
-        let mut sums = NystroemSums::new(&kernel, &centers, &Dataset::new(&rows, &targets)?, *intercept, context)?;
+        let centers = chosen.rows.map_or(centers.clone(), Centers::Given);
+        let sample = Dataset::new(&rows, Target::None)?;
+        let landmarks = Landmarks::choose(&kernel, &centers, &sample, context)?;
+        let mut sums = NystroemSums::on(landmarks, &sample, plan.outputs, *intercept, (plan.weight, *alpha), context)?;
 
-        plan.pass(&mut pass, context, |_, chunk| sums.add(chunk, context))?;
+        plan.pass(&mut pass, context, |_, chunk, _| sums.add(chunk, context))?;
         let solved = sums.solve(*alpha, context)?;
         let head = plan.coding.map_or(Head::Regression, |coding| Head::Classes(coding.names));
         let machine =
@@ -137,7 +140,7 @@ impl StreamingRidge {
 
     fn plan(&self, census: Census) -> Result<Plan> {
         let shape = census.shape.ok_or(mercer_kernels::Error::Empty { what: "rows" })?;
-        let (moments, kernel) = (census.features.moments(), &self.ridge.kernel);
+        let (moments, kernel) = (census.features.typical(|column| census.reservoir.column(column)), &self.ridge.kernel);
         let mut transforms: Vec<Box<dyn Transform>> = Vec::new();
         if self.impute {
             transforms.push(Box::new(Imputation { fills: moments.iter().map(|column| column.mean).collect() }));
@@ -147,17 +150,19 @@ impl StreamingRidge {
         }
         transforms.retain(|transform| !transform.is_identity());
         let coding = self.class_weights.as_ref().map(|weights| Coding::new(&census, weights)).transpose()?;
-        let targets = census.targets.moments();
-        let (rows, outputs) = match &coding {
+        let targets = census.targets.typical(|target| census.reservoir.column(moments.len() + target));
+        let (class_sizes, weight, outputs) = match &coding {
             Some(coding) => {
-                let in_use = census.classes.iter().zip(&coding.factors).filter(|class| *class.1 > 0.0);
-                (in_use.map(|class| class.0.0).sum(), coding.signs.ncols())
+                let classes = || census.classes.iter().zip(&coding.factors);
+                let sizes = classes().map(|(class, &factor)| if factor > 0.0 { class.0 } else { 0 }).collect();
+                (sizes, classes().map(|(class, factor)| class.1 * factor).sum(), coding.signs.ncols())
             }
             None if targets.is_empty() => return Err(Error::WrongTarget("numbers")),
-            None => (census.rows, targets.len()),
+            None => (vec![census.rows], census.weight, targets.len()),
         };
+        let rows = class_sizes.iter().sum();
         let targets = targets.into_iter().filter(|_| self.scale_target).map(ColumnScale::standard).collect();
-        Ok(Plan { preparation: Preparation { transforms, targets }, coding, shape, rows, outputs })
+        Ok(Plan { preparation: Preparation { transforms, targets }, coding, shape, rows, class_sizes, weight, outputs })
     }
 }
 
@@ -170,15 +175,17 @@ fn changed() -> Error {
 struct Census {
     shape: Option<Shape>,
     rows: usize,
-    features: Columns,
-    targets: Columns,
+    weight: f64,
+    features: RunningMoments,
+    targets: RunningMoments,
+    reservoir: Reservoir,
     names: Vec<String>,
     /// The rows and the weight of each class.
     classes: Vec<(usize, f64)>,
 }
 
 impl Census {
-    fn add(&mut self, chunk: &Dataset<'_>) -> Result<()> {
+    fn add(&mut self, chunk: &Dataset<'_>, context: &Context) -> Result<()> {
         let in_use = chunk.rows_in_use();
         self.shape.get_or_insert(chunk.data().shape()).require(chunk.data().shape())?;
         self.features.add(chunk.data(), chunk);
@@ -197,45 +204,16 @@ impl Census {
             }
             Target::None => {}
         }
+        self.reservoir.add(chunk, context);
         self.rows += in_use.len();
+        self.weight += in_use.iter().map(|&row| chunk.weight(row)).sum::<f64>();
         Ok(())
-    }
-}
-
-/// The running moments of dense columns (West, 1979), with each missing value at its column's mean.
-#[derive(Default)]
-struct Columns {
-    weight: f64,
-    /// The weight of each column's values, their mean, and their squares about it.
-    sums: Vec<[f64; 3]>,
-}
-
-impl Columns {
-    fn add(&mut self, data: Data<'_>, chunk: &Dataset<'_>) {
-        let mut buffer = RowBuf::default();
-        for index in chunk.rows_in_use().into_iter().filter(|_| data.is_dense()) {
-            let (row, weight) = (data.row(index, &mut buffer), chunk.weight(index));
-            self.sums.resize(row.width(), [0.0; 3]);
-            self.weight += weight;
-            for ([total, mean, squares], value) in self.sums.iter_mut().zip(row.values()) {
-                if value.is_finite() {
-                    let step = value - *mean;
-                    *total += weight;
-                    *mean += step * (weight / *total);
-                    *squares += weight * step * (value - *mean);
-                }
-            }
-        }
-    }
-
-    fn moments(&self) -> Vec<Moments> {
-        self.sums.iter().map(|&[_, mean, squares]| Moments { mean, variance: squares / self.weight }).collect()
     }
 }
 
 /// Shifts and stretches each column of a sample until it has the moments of all the rows.
 fn match_moments(rows: &mut Matrix, weights: &[f64], wanted: &[Moments]) {
-    let moments = |rows: &Matrix| Sample::new(rows.into(), Some(weights)).moments();
+    let moments = |rows: &Matrix| Sample::new(rows.into(), Some(weights)).typical_moments();
     // A column whose rare values the sample missed has nothing to stretch.
     for (column, (found, wanted)) in moments(rows).iter().zip(wanted).enumerate() {
         if found.variance == 0.0 {
@@ -279,16 +257,19 @@ struct Plan {
     shape: Shape,
     /// The number of rows that have weight then.
     rows: usize,
+    /// How many of them each class has, or all of them as one; and their total weight.
+    class_sizes: Vec<usize>,
+    weight: f64,
     outputs: usize,
 }
 
 impl Plan {
-    /// Gives `work` each chunk that has weight, after the number of its first row.
+    /// Gives `work` each chunk that has weight, between the number of its first row and its classes.
     fn pass<E: From<Error>>(
         &self,
         pass: &mut impl FnMut(Visit<'_>) -> Result<(), E>,
         context: &Context,
-        mut work: impl FnMut(usize, &Dataset<'_>) -> Result<()>,
+        mut work: impl FnMut(usize, &Dataset<'_>, Option<&Classes>) -> Result<()>,
     ) -> Result<(), E> {
         let (mut first, mut done) = (0, 0);
         pass(&mut |chunk| {
@@ -297,7 +278,7 @@ impl Plan {
             let in_use = weights.iter().filter(|&&weight| weight > 0.0).count();
             if in_use > 0 {
                 self.preparation.with_input(chunk.data(), context, |data| {
-                    work(first, &Dataset::new(data, &targets)?.weighted(&weights[..])?)
+                    work(first, &Dataset::new(data, &targets)?.weighted(&weights[..])?, chunk.classes().ok())
                 })?;
             }
             (first, done) = (first + chunk.len(), done + in_use);
@@ -318,39 +299,5 @@ impl Plan {
         let ids = classes.ok_or_else(changed)?.ids();
         let weights = ids.iter().enumerate().map(|(row, &class)| chunk.weight(row) * coding.factors[class]);
         Ok((Matrix::gather(coding.signs.view(), ids), weights.collect()))
-    }
-}
-
-/// Picks rows out of a pass, by their places among those that have weight.
-#[derive(Default)]
-struct Draw {
-    /// The places that are still to come, last first.
-    places: Vec<usize>,
-    /// How many rows with weight have gone by.
-    passed: usize,
-    rows: Option<OwnedData>,
-    weights: Vec<f64>,
-    /// The number of each row that was picked.
-    numbers: Vec<usize>,
-}
-
-impl Draw {
-    fn new(mut places: Vec<usize>) -> Self {
-        places.sort_unstable_by(|a, b| b.cmp(a));
-        Self { places, ..Self::default() }
-    }
-
-    fn add(&mut self, first: usize, chunk: &Dataset<'_>) -> Result<()> {
-        let (in_use, before) = (chunk.rows_in_use(), self.passed);
-        self.passed += in_use.len();
-        let here = std::iter::from_fn(|| self.places.pop_if(|place| *place < self.passed));
-        let rows: Vec<usize> = here.map(|place| in_use[place - before]).collect();
-        if !rows.is_empty() {
-            let earlier = self.rows.take().unwrap_or_else(|| chunk.data().select(&[]));
-            self.rows = Some(earlier.chain(chunk.data().select(&rows).view())?);
-            self.weights.extend(rows.iter().map(|&row| chunk.weight(row)));
-            self.numbers.extend(rows.iter().map(|row| first + row));
-        }
-        Ok(())
     }
 }

@@ -6,13 +6,14 @@
 
 use std::time::{Duration, Instant};
 
-use mercer_gram::Gram;
+use mercer_gram::{Gram, Reuse};
 use mercer_kernels::{AnyKernel, Data, Matrix};
 
 use super::evaluation::mean;
 use super::{Evaluation, Folds, Grid, Metric, Split};
 use crate::core::error::require;
 use crate::core::pipeline::Preparation;
+use crate::toolkit::coordinates::is_ill_conditioned;
 use crate::{Context, Dataset, Error, Estimator, Model, Pipeline, Result, Value};
 
 /// The most candidates in one search.
@@ -177,7 +178,9 @@ impl Family<'_> {
             return Ok(None);
         }
         let gram = Gram::weighted(kernel, dataset.data(), dataset.weights(), &context.compute)?;
-        Ok((gram.cost() > 300.0).then_some(gram))
+        // Large entries may need the kernel's own features, which a matrix does not have.
+        let is_plain = || !is_ill_conditioned(gram.diagonal().into_iter().fold(0.0, f64::max), 0.0, 1.0);
+        Ok((gram.is_worth(Reuse::Always) && is_plain()).then_some(gram))
     }
 
     fn in_fold(&self, dataset: &Dataset<'_>, split: &Split, context: &Context) -> Result<Vec<Result<Trial>>> {

@@ -1,5 +1,6 @@
 //! Probabilities from pairwise scores.
 
+use mercer_kernels::RowBuf;
 use serde::{Deserialize, Serialize};
 
 use super::pairwise::pairs;
@@ -82,13 +83,14 @@ impl Sigmoid {
 /// It minimises Σ (r_ji p_i - r_ij p_j)² one class at a time: the second method of Wu, Lin and
 /// Weng, "Probability estimates for multi-class classification by pairwise coupling" (2004). It
 /// stops where LIBSVM does, so that imported models give the same figures.
-pub(super) fn couple(mut seconds: impl Iterator<Item = f64>, p: &mut [f64]) {
+pub(super) fn couple(mut seconds: impl Iterator<Item = f64>, p: &mut [f64], memory: &mut RowBuf) {
     let count = p.len();
     if count == 2 {
         let second = seconds.next().unwrap_or(0.5);
         return p.copy_from_slice(&[1.0 - second, second]);
     }
-    let mut q = vec![0.0; count * count];
+    memory.start((count + 1) * count, false);
+    let (q, qp) = memory.values_mut().split_at_mut(count * count);
     for ((a, b), second) in pairs(count).zip(seconds) {
         q[a * count + a] += second * second;
         q[b * count + b] += (1.0 - second) * (1.0 - second);
@@ -97,14 +99,14 @@ pub(super) fn couple(mut seconds: impl Iterator<Item = f64>, p: &mut [f64]) {
     }
     let dot = |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(a, b)| a * b).sum::<f64>();
     p.fill(1.0 / count as f64);
-    let mut qp: Vec<f64> = q.chunks(count).map(|line| dot(line, p)).collect();
+    qp.iter_mut().zip(q.chunks(count)).for_each(|(value, line)| *value = dot(line, p));
     for _ in 0..count.max(100) {
-        let level = dot(p, &qp);
+        let level = dot(p, qp);
         if qp.iter().all(|value| (value - level).abs() < 0.005 / count as f64) {
             break;
         }
         for (class, line) in q.chunks(count).enumerate() {
-            let change = (dot(p, &qp) - qp[class]) / line[class];
+            let change = (dot(p, qp) - qp[class]) / line[class];
             p[class] += change;
             p.iter_mut().for_each(|value| *value /= 1.0 + change);
             qp.iter_mut().zip(line).for_each(|(value, entry)| *value = (*value + change * entry) / (1.0 + change));

@@ -1,5 +1,7 @@
 //! C-SVC, nu-SVC and the hard margin, one pair of classes at a time.
 
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
 use mercer_gram::{Expansion, Submatrix};
 use mercer_kernels::{AnyKernel, Matrix};
 use mercer_solvers::Report;
@@ -165,6 +167,36 @@ struct Solved {
     sigmoid: Option<Sigmoid>,
 }
 
+/// Holds the pairs' solutions to the memory budget. Their number grows with the square of the classes.
+struct PairMemory<'a> {
+    classes: usize,
+    bytes: AtomicUsize,
+    context: &'a Context,
+}
+
+impl<'a> PairMemory<'a> {
+    const REMEDY: &'static str = "use fewer classes, or ridge-classifier, which has no pairs";
+
+    fn new(classes: usize, context: &'a Context) -> Result<Self> {
+        let memory = Self { classes, bytes: AtomicUsize::new(0), context };
+        // Each solution is moved between lists, which grow by doubling.
+        memory.take(classes * (classes - 1) / 2 * 4 * size_of::<Solved>()).map(|()| memory)
+    }
+
+    fn add(&self, support: &[(usize, bool, f64)]) -> Result<()> {
+        self.take(size_of_val(support))
+    }
+
+    fn take(&self, bytes: usize) -> Result<()> {
+        let total = bytes + self.bytes.fetch_add(bytes, Relaxed);
+        if total <= self.context.compute.memory {
+            return Ok(());
+        }
+        let what = || format!("a classifier for each pair of {} classes", self.classes);
+        Ok(self.context.compute.afford(total as f64, what, Self::REMEDY)?)
+    }
+}
+
 impl Job<'_> {
     fn fit(&self, kernel: &AnyKernel, grouped: &Grouped, earlier: Option<&SvcModel>) -> Result<SvcModel> {
         require_positive("tolerance", self.tolerance)?;
@@ -175,6 +207,7 @@ impl Job<'_> {
             return Err(Error::TooFewToCalibrate(names[lone[0]].clone()));
         }
         let earlier = earlier.filter(|earlier| earlier.classes() == names);
+        let memory = PairMemory::new(names.len(), self.context)?;
         let size = |&(a, b): &(usize, usize)| members[a].len() + members[b].len();
         // The largest pairs go first, so that the threads finish together.
         let mut order: Vec<(usize, (usize, usize))> = pairs(names.len()).enumerate().collect();
@@ -202,8 +235,9 @@ impl Job<'_> {
                         .then(|| self.calibrate(&mut dual, &pair, &weights, &whole, number))
                         .transpose()?;
                     let support = whole.coefficients.iter().enumerate().filter(|entry| *entry.1 != 0.0);
-                    let support =
+                    let support: Vec<_> =
                         support.map(|(place, &value)| (pair.rows[place], place >= pair.negatives, value)).collect();
+                    memory.add(&support)?;
                     Ok((number, Solved { support, intercept: whole.intercept, report: whole.report, sigmoid }))
                 })?;
             solved.sort_by_key(|entry| entry.0);
@@ -262,7 +296,7 @@ impl Job<'_> {
             coefficients: solution.coefficients.iter().map(|value| value / margin).collect(),
             scores: solution.products.iter().map(|product| (product + offset) / margin).collect(),
             intercept: offset / margin,
-            report: solution.report,
+            report: solution.report.usable(1.0)?,
         })
     }
 
@@ -307,6 +341,8 @@ impl Job<'_> {
             .collect();
         let support = kept.concat();
         support.iter().enumerate().for_each(|(place, &row)| places[row] = Some(place));
+        let what = || format!("a classifier of {count} classes with {} support vectors", support.len());
+        self.context.compute.afford(8.0 * (support.len() * (count - 1)) as f64, what, PairMemory::REMEDY)?;
         let mut coefficients = Matrix::zeros(support.len(), count - 1);
         for ((a, b), pair) in pairs(count).zip(solved) {
             for &(row, is_second, value) in &pair.support {

@@ -80,11 +80,6 @@ impl qp::Matrix for Dual<'_> {
     }
 
     fn single_error(&self) -> Option<f64> {
-        // On very few rows, estimating the error and checking the answer take longer than f32 saves.
-        let gram = self.matrix.gram();
-        (gram.len() > if gram.is_very_costly() { 256 } else { 64 })
-            .then(|| gram.rounding())
-            .filter(|rounding| rounding.within(1e-4))
-            .map(|rounding| rounding.error)
+        self.matrix.gram().mixed_precision().map(|bound| bound.of_sum(1.0))
     }
 }

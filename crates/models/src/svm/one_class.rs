@@ -1,7 +1,8 @@
 //! The one-class support vector machine.
 
 use mercer_gram::{Gram, Submatrix};
-use mercer_kernels::{AnyKernel, Matrix};
+use mercer_kernels::{AnyKernel, Data, Matrix, Sample};
+use mercer_solvers::Stop;
 use mercer_solvers::qp::{Problem, Variable};
 
 use super::dual::Dual;
@@ -23,7 +24,7 @@ parameters! {
         /// At most this share of the training rows are outliers. Default 0.05.
         nu: f64 = 0.05,
         /// The largest violation of optimality that is left. Default 0.001. It shrinks with the
-        /// scores when those are below 1.
+        /// scores when those, or their spread, are below 1.
         tolerance: f64 = 1e-3,
         /// Whether the solver sets settled rows aside. It changes only the speed.
         shrinking: bool = true,
@@ -64,10 +65,22 @@ impl OneClassSvm {
             if earlier.is_none() {
                 start_at_the_fringe(&mut problem, &densities);
             }
-            let typical = densities.iter().map(|density| density.abs()).sum::<f64>() / rows.len() as f64;
-            let scale = if typical > 0.0 { (sum * typical).min(1.0) } else { 1.0 };
-            let solution =
-                Dual::solve_alone(&training.gram, &rows, &problem, self.tolerance * scale, self.shrinking, context)?;
+            let solve = |problem: &Problem, scale: f64| {
+                Dual::solve_alone(&training.gram, &rows, problem, self.tolerance * scale, self.shrinking, context)
+            };
+            let mut scale = (sum * spread_of(&densities)?.unwrap_or(f64::INFINITY)).min(1.0);
+            let mut solution = solve(&problem, scale)?;
+            // The densities were only a guess at the scores, and one wild probe can set them all.
+            let spread = spread_of(&solution.products)?.unwrap_or(scale);
+            if spread.max(solution.offsets[0].abs()) < 0.1 * scale && solution.report.stop == Stop::Converged {
+                problem
+                    .variables
+                    .iter_mut()
+                    .zip(&solution.coefficients)
+                    .for_each(|(variable, &value)| variable.guess = value);
+                scale = spread.max(solution.offsets[0].abs());
+                solution = solve(&problem, scale)?;
+            }
             // Rows on the boundary score 0 only to the tolerance, and are not outliers.
             let head = Head::Novelty { threshold: -self.tolerance * scale };
             training.machine(
@@ -75,10 +88,19 @@ impl OneClassSvm {
                 &solution.offsets[..1],
                 head,
                 scale,
-                solution.report,
+                solution.report.usable(spread.max(scale))?,
             )
         })
     }
+}
+
+/// The size of a difference that matters among densities. Under a wide kernel they are all nearly
+/// equal, and it is their spread; where they differ only by rounding, it is their size. `None` if all are 0.
+fn spread_of(densities: &[f64]) -> Result<Option<f64>> {
+    let moments = Sample::new(Data::rows(densities, 1)?, None).typical_moments()[0];
+    let deviation = moments.variance.sqrt();
+    let spread = if deviation > 1e-12 * moments.mean.abs() { 4.0 * deviation } else { moments.mean.abs() };
+    Ok((spread > 0.0).then_some(spread))
 }
 
 /// Each row's mean kernel value with a few evenly spaced rows.

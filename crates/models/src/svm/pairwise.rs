@@ -1,12 +1,13 @@
 //! The fitted one-against-one classifier.
 
 use mercer_gram::{Basis, Expansion};
-use mercer_kernels::{Data, Matrix, Row, Shape};
+use mercer_kernels::{Data, Matrix, Row, Shape, Spare};
 use mercer_solvers::Report;
 use serde::{Deserialize, Serialize};
 
 use super::calibration::{Sigmoid, couple};
 use crate::core::error::consistent;
+use crate::core::model::require_scores;
 use crate::{Context, Error, MAX_CLASSES, Model, Predictions, Result, Summary, Task};
 
 /// How a tied vote is settled.
@@ -164,12 +165,12 @@ impl Model for SvcModel {
 
     // Votes are counted as the scores come, since all pairs' scores for all rows can be huge.
     fn predictions(&self, data: Data<'_>, context: &Context) -> Result<Predictions> {
-        let winners = self.expansion.choose(data, &context.compute, &|sums, doubt| {
+        let winners = self.expansion.choose(data, &context.compute, &|sums, error| {
             let mut scores = vec![0.0; self.intercepts.len()];
             self.finish(sums, &mut scores);
             let winner = self.decide(&scores);
             // Only a class that clearly beats all others is safe from errors in the scores.
-            (doubt == 0.0 || self.duels(&scores, winner).all(|(_, score)| score > doubt)).then_some(winner)
+            (error == 0.0 || self.duels(&scores, winner).all(|(_, score)| score > error)).then_some(winner)
         })?;
         Ok(Predictions::Classes(winners))
     }
@@ -205,9 +206,11 @@ impl Model for SvcModel {
         self.sigmoids.is_some()
     }
 
-    fn probabilities(&self, scores: &[f64], out: &mut [f64]) -> Result<()> {
+    fn write_probabilities(&self, scores: &[f64], out: &mut [f64], spare: &mut Spare) -> Result<()> {
         let sigmoids = self.sigmoids().ok_or(Error::NoProbabilities)?;
-        couple(sigmoids.iter().zip(scores).map(|(sigmoid, &score)| sigmoid.probability(score)), out);
+        require_scores(scores, sigmoids.len())?;
+        let seconds = sigmoids.iter().zip(scores).map(|(sigmoid, &score)| sigmoid.probability(score));
+        spare.with(|memory, _| couple(seconds, out, memory));
         Ok(())
     }
 

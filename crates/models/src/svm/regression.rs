@@ -1,6 +1,6 @@
 //! epsilon-SVR and nu-SVR. Each row has two variables: one for each side of the tube.
 
-use mercer_kernels::{AnyKernel, Matrix};
+use mercer_kernels::{AnyKernel, Data, Matrix, Sample};
 use mercer_solvers::qp::{Problem, Variable};
 
 use super::dual::Dual;
@@ -23,7 +23,7 @@ macro_rules! regressor {
                 $(#[$own_doc])*
                 $own: f64 = $default,
                 /// The largest violation of optimality that is left. Default 0.001. It shrinks with
-                /// targets whose standard deviation is below 1, and grows past 1000.
+                /// targets whose standard deviation, without outliers, is below 1, and grows past 1000.
                 tolerance: f64 = 1e-3,
                 /// Whether the solver sets settled rows aside. It changes only the speed.
                 shrinking: bool = true,
@@ -130,7 +130,9 @@ impl Job {
             Tube::Nu(nu) => require(nu > 0.0 && nu <= 1.0, "nu", "above 0 and at most 1", nu)
                 .map(|()| (0.0, self.c * nu * total / 2.0))?,
         };
-        let (guess, origin) = (earlier_coefficients(earlier, dataset.len()), targets[(rows[0], 0)]);
+        let guess = earlier_coefficients(earlier, dataset.len());
+        // Targets are measured from a typical one, so that an offset costs the residuals no digits.
+        let origin = Sample::new(Data::F64(targets), dataset.weights()).typical_moments()[0].mean;
         let variables = rows.iter().enumerate().flat_map(|(place, &row)| {
             let (target, bound, guess) = (targets[(row, 0)] - origin, self.c * dataset.weight(row), guess[row]);
             let above = Variable { guess, ..Variable::new(place, target - epsilon, 0.0..=bound) };
@@ -155,7 +157,7 @@ impl Job {
                 &[offset],
                 Head::Regression,
                 scale,
-                solution.report,
+                solution.report.usable(scale)?,
             )
         })
     }

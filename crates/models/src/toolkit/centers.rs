@@ -3,13 +3,13 @@
 use faer::{Mat, MatRef, Par};
 use mercer_gram::{Basis, Expansion, Gram};
 use mercer_kernels::{AnyKernel, Data, OwnedData, Sample};
-use mercer_solvers::dense::Cholesky;
 use mercer_solvers::{Report, low_rank};
 use serde::{Deserialize, Serialize};
 
+use super::sums::EquilibratedCholesky;
 use crate::core::error::{require, require_psd};
 use crate::toolkit::kernel_matrix::KernelMatrix;
-use crate::{Context, Dataset, Head, Machine, Result};
+use crate::{Classes, Context, Dataset, Head, Machine, Result};
 
 /// Which rows a model's function is built on.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -18,7 +18,7 @@ pub enum Centers {
     /// Every training row: the exact model.
     #[default]
     All,
-    /// This many training rows, drawn uniformly.
+    /// This many training rows, drawn uniformly, except that a classifier gives every class some.
     Uniform(usize),
     /// Training rows drawn by randomly pivoted Cholesky, which favours those that the others do
     /// not explain. It takes longer, and needs fewer centres for the same error.
@@ -42,6 +42,27 @@ impl From<OwnedData> for Centers {
     }
 }
 
+/// For each class of these sizes, the places among its rows of those that are drawn, `count` in all.
+///
+/// Half of the draws are shared equally, since a class without a center near it is never predicted.
+/// The rest follow the classes' sizes.
+pub(crate) fn stratified_sample(sizes: &[usize], count: usize, rng: &mut impl rand::Rng) -> Vec<Vec<usize>> {
+    let count = count.min(sizes.iter().sum());
+    let present = sizes.iter().filter(|&&size| size > 0).count().max(1);
+    let floor = (count / (2 * present)).max(usize::from(count >= present));
+    let mut left = count - sizes.iter().map(|&size| size.min(floor)).sum::<usize>();
+    let mut others: usize = sizes.iter().map(|size| size.saturating_sub(floor)).sum();
+    let mut places = Vec::new();
+    for &size in sizes {
+        let own = size.saturating_sub(floor);
+        let extra = (left as u128 * own as u128).checked_div(others as u128).unwrap_or(0) as usize;
+        left -= extra;
+        others -= own;
+        places.push(rand::seq::index::sample(rng, size, size.min(floor) + extra).into_vec());
+    }
+    places
+}
+
 /// Centres with their kernel, and their own Gram matrix.
 pub(crate) struct Landmarks {
     pub basis: Basis,
@@ -53,6 +74,17 @@ pub(crate) struct Landmarks {
 impl Landmarks {
     /// Binds `kernel` to all of the data, and chooses centres.
     pub fn choose(kernel: &AnyKernel, centers: &Centers, dataset: &Dataset<'_>, context: &Context) -> Result<Self> {
+        Self::choose_by_class(kernel, centers, dataset, dataset.classes().ok(), context)
+    }
+
+    /// The same where the rows have `classes`, whatever the target of `dataset` is.
+    pub fn choose_by_class(
+        kernel: &AnyKernel,
+        centers: &Centers,
+        dataset: &Dataset<'_>,
+        classes: Option<&Classes>,
+        context: &Context,
+    ) -> Result<Self> {
         let (data, in_use) = (dataset.data(), dataset.rows_in_use());
         require_psd("a Nystroem approximation", kernel, data)?;
         let count = match centers {
@@ -66,11 +98,15 @@ impl Landmarks {
             || format!("a model on {count} centres"),
             "use fewer centres",
         )?;
+        let class_of = |row: usize| classes.map_or(0, |classes| classes.ids()[row]);
+        let mut members = vec![Vec::new(); classes.map_or(1, |classes| classes.names().len())];
+        in_use.iter().for_each(|&row| members[class_of(row)].push(row));
+        let sizes: Vec<usize> = members.iter().map(Vec::len).collect();
         let draw = |count: usize| {
-            let mut rows: Vec<usize> = rand::seq::index::sample(&mut context.rng(1), in_use.len(), count)
-                .into_iter()
-                .map(|place| in_use[place])
-                .collect();
+            let places = stratified_sample(&sizes, count, &mut context.rng(1));
+            let by_class =
+                places.iter().zip(&members).flat_map(|(places, rows)| places.iter().map(|&place| rows[place]));
+            let mut rows: Vec<usize> = by_class.collect();
             rows.sort_unstable();
             rows
         };
@@ -88,9 +124,13 @@ impl Landmarks {
                 let candidates = draw(
                     in_use.len().min((10 * count).max(20_000)).min(context.compute.memory / (16 * count)).max(count),
                 );
-                let (subset, weights) =
-                    (data.select_for(&candidates, &candidates), candidates.iter().map(|&row| dataset.weight(row)));
-                let weights: Vec<f64> = weights.collect();
+                let subset = data.select_for(&candidates, &candidates);
+                let mut drawn = vec![0.0; sizes.len()];
+                candidates.iter().for_each(|&row| drawn[class_of(row)] += 1.0);
+                // Half of the chances are shared equally among the classes.
+                let even = candidates.len() as f64 / sizes.len() as f64;
+                let weights: Vec<f64> =
+                    candidates.iter().map(|&row| dataset.weight(row) * (1.0 + even / drawn[class_of(row)])).collect();
                 let gram = Gram::new(&kernel, &subset, &context.compute)?;
                 let factor = KernelMatrix::with(&gram, context, |matrix, resources| {
                     Ok(low_rank::factor(matrix, &weights, count, 0.0, resources)?)
@@ -134,13 +174,7 @@ impl Landmarks {
     /// T with Tᵀ K T = I on the centres, so that k(x, centres) T are features whose dot products
     /// approximate the kernel. A centre that the others explain to `share` adds no column.
     pub fn whitener(&self, share: f64, par: Par) -> Result<Mat<f64>> {
-        let factor = Cholesky::pivoted(self.gram.clone(), share * self.gram.norm_max(), par)?;
-        let (inverse, mut whitener) =
-            (factor.inverse_factor(par), Mat::zeros(self.gram.nrows(), factor.pivots().len().max(1)));
-        for (column, &pivot) in inverse.col_iter().zip(factor.pivots()) {
-            whitener.row_mut(pivot).copy_from(column.transpose());
-        }
-        Ok(whitener)
+        Ok(EquilibratedCholesky::truncated(self.gram.clone(), share, par)?.whitener(par))
     }
 
     /// The machine with a row of coefficients for each centre.

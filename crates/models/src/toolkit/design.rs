@@ -2,20 +2,24 @@
 
 use faer::linalg::matmul::matmul;
 use faer::{Accum, Mat, MatRef, Par};
-use mercer_gram::{Basis, Compute, Expansion, Gram, Paths};
-use mercer_kernels::{Data, Float, Matrix, OwnedData, Row, RowBuf};
+use mercer_gram::{Basis, Compute, Expansion, Gram, Reuse};
+use mercer_kernels::{AnyMap, Data, Float, Matrix, OwnedData, Row, RowBuf};
 use mercer_solvers::Precision;
-use mercer_solvers::dense::add_scaled;
+use mercer_solvers::dense::{add_scaled, product};
 
+use crate::core::error::consistent;
 use crate::{Error, Result};
 
-/// X: the rows themselves, or their kernel values against some centres.
+/// X: the rows themselves, their features, or their kernel values against some centres. Its columns may
+/// then be [rotated](Design::rotated).
 pub(crate) struct Design<'a> {
     data: Data<'a>,
     basis: Option<&'a Basis>,
-    /// X in `f64`, where that is quicker than `data`: widened rows, or [kept](Design::kept) kernel values.
-    stored: Option<Matrix>,
+    /// X in `f64`, where that is quicker than `data`: widened rows, features, or [kept](Design::kept) kernel values.
+    stored: Option<OwnedData>,
+    /// The number of columns before any rotation.
     width: usize,
+    rotation: Option<&'a Matrix>,
     compute: &'a Compute,
 }
 
@@ -31,12 +35,33 @@ impl<'a> Design<'a> {
         let width = data.shape().width()?;
         afford_weights(width, 1, compute)?;
         data.require_finite()?;
-        let stored = if let Data::F32(rows) = data {
-            Some(Matrix::from_fn(rows.nrows(), width, |i, j| rows[(i, j)].into()))
-        } else {
-            None
+        let stored = match data {
+            Data::F32(rows) => Some(OwnedData::F64(Matrix::from_fn(rows.nrows(), width, |i, j| rows[(i, j)].into()))),
+            _ => None,
         };
-        Ok(Self { data, basis: None, stored, width, compute })
+        Ok(Self { data, basis: None, stored, width, rotation: None, compute })
+    }
+
+    /// The image of the rows under `map`, which is stored; without one, the rows themselves.
+    pub fn of_features(data: Data<'a>, map: Option<&AnyMap>, compute: &'a Compute) -> Result<Self> {
+        let Some(map) = map else { return Self::of_rows(data, compute) };
+        let (rows, width) = (data.len(), map.width(data.shape())?);
+        compute.afford(
+            8.0 * rows as f64 * width as f64,
+            || format!("{width} features of {rows} rows"),
+            "take fewer rows at a time",
+        )?;
+        Ok(Self { data, basis: None, stored: Some(map.transform(data)?), width, rotation: None, compute })
+    }
+
+    /// X `rotation`, if there is one.
+    pub fn rotated(self, rotation: Option<&'a Matrix>) -> Result<Self> {
+        let fits = rotation.is_none_or(|rotation| rotation.nrows() == self.width && rotation.ncols() > 0);
+        consistent(fits, "one row of a rotation for each column").map(|()| Self { rotation, ..self })
+    }
+
+    fn rotate(&self, vectors: MatRef<'_, f64>) -> Option<Mat<f64>> {
+        self.rotation.map(|rotation| product(rotation.view(), vectors, Par::Seq))
     }
 
     /// X where the Gram matrix is X Xᵀ, and two products with X are quicker than one with it.
@@ -48,16 +73,17 @@ impl<'a> Design<'a> {
 
     /// The kernel values of `data` against `basis`.
     pub fn of_kernel(data: Data<'a>, basis: &'a Basis, compute: &'a Compute) -> Self {
-        Self { data, basis: Some(basis), stored: None, width: basis.len(), compute }
+        Self { data, basis: Some(basis), stored: None, width: basis.len(), rotation: None, compute }
     }
 
     /// Keeps kernel values for many products, if they fit half of the budget and take longer to
     /// compute than to read.
     pub fn kept(self) -> Result<Self> {
-        let fits = 16.0 * self.rows() as f64 * self.width as f64 <= self.compute.memory as f64;
+        let bytes = (self.rows() * self.width).saturating_mul(size_of::<f64>());
+        let fits = || 2 * bytes as u128 <= self.compute.memory as u128 && self.compute.grant_cache(bytes) == bytes;
         match self.basis {
-            Some(basis) if fits && self.compute.paths.cache.unwrap_or(basis.cost() > 40.0) => {
-                Ok(Self { stored: Some(basis.cross(self.data, self.compute)?), ..self })
+            Some(basis) if self.compute.is_worth(Reuse::Stream, basis.cost()) && fits() => {
+                Ok(Self { stored: Some(OwnedData::F64(basis.cross(self.data, self.compute)?)), ..self })
             }
             _ => Ok(self),
         }
@@ -68,9 +94,9 @@ impl<'a> Design<'a> {
         self.basis.filter(|_| self.stored.is_none())
     }
 
-    /// X itself, if it is not [computed](Design::computed).
+    /// X itself before any rotation, if it is not [computed](Design::computed).
     pub fn values(&self) -> Data<'_> {
-        self.stored.as_ref().map_or(self.data, Data::from)
+        self.stored.as_ref().map_or(self.data, OwnedData::view)
     }
 
     pub fn rows(&self) -> usize {
@@ -78,7 +104,7 @@ impl<'a> Design<'a> {
     }
 
     pub fn width(&self) -> usize {
-        self.width
+        self.rotation.map_or(self.width, Matrix::ncols)
     }
 
     /// Roughly the multiply-adds in a product with one vector.
@@ -92,12 +118,33 @@ impl<'a> Design<'a> {
 
     /// Some rows of X.
     pub fn panel(&self, rows: &[usize]) -> Result<Matrix> {
-        let mut panel = Matrix::zeros(rows.len(), self.width);
+        let mut panel = Matrix::zeros(rows.len(), self.width());
         self.write_panel(rows, panel.values_mut()).map(|()| panel)
     }
 
     /// Writes some rows of X, one after the other.
     pub fn write_panel(&self, rows: &[usize], out: &mut [f64]) -> Result<()> {
+        let Some(rotation) = self.rotation else { return self.write_unrotated(rows, out) };
+        let height = ((1 << 20) / self.width).clamp(1, 256);
+        let tasks = rows.chunks(height).zip(out.chunks_mut(height * rotation.ncols()));
+        let rotated = self.compute.try_map((rows.len() * rotation.values().len()) as f64, tasks, |(rows, out)| {
+            let mut panel = Matrix::zeros(rows.len(), self.width);
+            self.write_unrotated(rows, panel.values_mut()).map(|()| multiply(panel.view(), rotation.view(), out))
+        });
+        rotated.map(drop)
+    }
+
+    /// The median of each column over a sample of `rows`. Unlike the mean, it ignores a wild value.
+    pub fn typical_row(&self, rows: &[usize]) -> Result<Vec<f64>> {
+        let sample = self.panel(&rows.iter().copied().step_by(rows.len().div_ceil(63)).collect::<Vec<_>>())?;
+        let median = |column: faer::ColRef<'_, f64>| {
+            let mut values: Vec<f64> = column.iter().copied().collect();
+            *values.select_nth_unstable_by(sample.nrows() / 2, f64::total_cmp).1
+        };
+        Ok(sample.view().col_iter().map(median).collect())
+    }
+
+    fn write_unrotated(&self, rows: &[usize], out: &mut [f64]) -> Result<()> {
         match (self.computed(), self.values(), rows) {
             (Some(basis), data, &[first, .., last]) if rows.is_sorted_by(|a, b| a + 1 == *b) => {
                 basis.fill(data, first..last + 1, out, self.compute)?
@@ -121,7 +168,8 @@ impl<'a> Design<'a> {
             // Terms that follow one another and share a row compute it once.
             let by_row = || terms.chunk_by(|a, b| a.0 == b.0);
             let rows: Vec<usize> = by_row().map(|terms| terms[0].0).collect();
-            let panel = self.computed().map(|_| self.panel(&rows)).transpose()?;
+            let is_made = self.computed().is_some() || self.rotation.is_some();
+            let panel = is_made.then(|| self.panel(&rows)).transpose()?;
             for (place, &(row, line, weight)) in
                 by_row().enumerate().flat_map(|(place, terms)| std::iter::repeat(place).zip(terms))
             {
@@ -145,12 +193,13 @@ impl<'a> Design<'a> {
 
     /// Some ascending rows of X, times `vectors`.
     pub fn rows_times(&self, rows: &[usize], vectors: MatRef<'_, f64>) -> Result<Matrix> {
+        let rotated = self.rotate(vectors);
+        let vectors = rotated.as_ref().map_or(vectors, Mat::as_ref);
         let (count, is_all) = (vectors.ncols(), rows.len() == self.rows());
         if let Some(basis) = self.computed() {
-            let compute = Compute { paths: Paths { double_only: true, ..self.compute.paths }, ..self.compute.clone() };
             let chosen = (!is_all).then(|| self.data.select(rows));
             let queries = chosen.as_ref().map_or(self.data, OwnedData::view);
-            return Ok(Expansion::new(basis.clone(), vectors.into(), 1.0)?.evaluate(queries, &compute)?);
+            return Ok(Expansion::new(basis.clone(), vectors.into(), 1.0)?.evaluate(queries, self.compute)?);
         }
         let (mut out, by_feature) = (Matrix::zeros(rows.len(), count), Matrix::from(vectors));
         let step = if is_all { self.share() } else { self.panel_height() };
@@ -190,6 +239,9 @@ impl<'a> Design<'a> {
         precision: Precision,
     ) -> Result<Mat<f64>> {
         afford_weights(self.width, count, self.compute)?;
+        let given = vectors;
+        let rotated = vectors.and_then(|vectors| self.rotate(vectors));
+        let vectors = rotated.as_ref().map(Mat::as_ref).or(vectors);
         let fits_single = vectors.is_some_and(|vectors| (1e-15..1e15).contains(&vectors.norm_max()));
         let parts = match (self.computed(), self.values()) {
             (Some(basis), ..) if precision == Precision::Single && fits_single => {
@@ -207,7 +259,7 @@ impl<'a> Design<'a> {
                 })?
             }
             (None, Data::Sparse(rows)) => {
-                let mut lines = vectors.map_or(Ok(Matrix::zeros(self.rows(), count)), |vectors| self.times(vectors))?;
+                let mut lines = given.map_or(Ok(Matrix::zeros(self.rows(), count)), |vectors| self.times(vectors))?;
                 let mut sum = Matrix::zeros(self.width, count);
                 for row in 0..self.rows() {
                     adjust(row, lines.row_mut(row));
@@ -221,7 +273,9 @@ impl<'a> Design<'a> {
         };
         let mut total = Mat::zeros(self.width, count);
         parts.iter().for_each(|part| add_scaled(total.as_mut(), 1.0, part.view()));
-        Ok(total)
+        Ok(self
+            .rotation
+            .map_or_else(|| total.clone(), |rotation| product(rotation.view().transpose(), total.as_ref(), Par::Seq)))
     }
 
     fn kernel_pass<T: Float>(
@@ -250,8 +304,8 @@ impl<'a> Design<'a> {
 
     /// How unusual each row is, as a cheap stand-in for its leverage: the reciprocal of its mean
     /// kernel value with some of the centres. Without centres all rows are alike.
-    pub fn rarities(&self) -> Result<Vec<f64>> {
-        let Some(centers) = self.basis.filter(|basis| basis.kernel().is_some()) else {
+    pub fn leverage_scores(&self) -> Result<Vec<f64>> {
+        let Some(centers) = self.basis.filter(|basis| basis.kernel().is_some() && self.rotation.is_none()) else {
             return Ok(vec![1.0; self.rows()]);
         };
         let densities = match self.computed() {
@@ -267,6 +321,20 @@ impl<'a> Design<'a> {
         let mean = (densities.iter().map(|density| density.abs()).sum::<f64>() / densities.len() as f64)
             .max(f64::MIN_POSITIVE);
         Ok(densities.iter().map(|density| 1.0 / (density.abs() / mean + 0.05)).collect())
+    }
+
+    /// For each column of stored rows, the weighted sum of its squares about its mean, one of `means`.
+    pub fn column_squares(&self, weights: &[f64], means: faer::RowRef<'_, f64>) -> Vec<f64> {
+        // A zero that is not stored adds its weight times the mean's square.
+        let mut absent = vec![weights.iter().sum::<f64>(); self.width];
+        let (mut squares, mut buffer) = (vec![0.0; self.width], RowBuf::default());
+        for (row, weight) in weights.iter().enumerate() {
+            for (column, value) in self.values().row(row, &mut buffer).entries() {
+                squares[column] += weight * (value - means[column]).powi(2);
+                absent[column] -= weight;
+            }
+        }
+        (0..self.width).map(|column| squares[column] + absent[column].max(0.0) * means[column].powi(2)).collect()
     }
 
     /// The weighted mean of each column, as one row.

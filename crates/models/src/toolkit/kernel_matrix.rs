@@ -3,7 +3,7 @@
 use std::cell::{Cell, RefCell};
 
 use faer::{Mat, MatMut, MatRef};
-use mercer_gram::{Gram, Operator};
+use mercer_gram::{Gram, Operator, Reuse};
 use mercer_solvers::{MatrixError, Precision, Resources, Symmetric};
 
 use crate::toolkit::design::Design;
@@ -47,9 +47,7 @@ impl<'g> KernelMatrix<'g> {
                     stored: RefCell::new(Stored::Nothing),
                     last: Cell::new(Precision::Double),
                     products: Cell::new(0),
-                    // A cheap entry is computed almost as soon as it is read back, so storing a
-                    // large matrix of them pays only over many products.
-                    patience: Cell::new(if gram.is_costly() || gram.len() < 3000 { 0 } else { 12 }),
+                    patience: Cell::new(context.compute.products_before_storing(gram.len(), gram.cost())),
                 },
                 resources,
             )
@@ -107,9 +105,10 @@ impl Symmetric for KernelMatrix<'_> {
     }
 
     fn single_noise(&self) -> Option<f64> {
-        let (rounding, n) = (self.linear.is_none().then(|| self.gram.rounding())?, self.rows() as f64);
-        // The entries' errors add up at random; so do those of the f32 sums, which grow with n.
-        rounding.within(1e-5).then(|| rounding.error * n.sqrt() + 2e-9 * n * rounding.magnitude)
+        let bound = self.linear.is_none().then(|| self.gram.mixed_precision())??;
+        let n = self.rows() as f64;
+        // Errors mostly add up at random, from entries that are well within their bound.
+        Some(0.2 * bound.entry * n.sqrt() + 2e-9 * n * bound.magnitude)
     }
 
     fn product_cost(&self) -> f64 {
@@ -117,7 +116,7 @@ impl Symmetric for KernelMatrix<'_> {
     }
 
     fn is_costly(&self) -> bool {
-        self.gram.is_very_costly()
+        self.gram.is_worth(Reuse::Always)
     }
 
     fn is_semidefinite(&self) -> bool {

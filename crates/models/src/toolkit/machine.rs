@@ -4,13 +4,13 @@ use std::sync::LazyLock;
 
 use faer::MatRef;
 use mercer_gram::{Basis, Expansion};
-use mercer_kernels::{Data, Matrix, OwnedData, Row, Shape, linear};
+use mercer_kernels::{Data, Matrix, OwnedData, Row, Shape, Spare, linear};
 use mercer_solvers::Report;
 use mercer_solvers::logistic::softmax;
 use serde::{Deserialize, Serialize};
 
 use crate::core::error::consistent;
-use crate::core::model::arg_max;
+use crate::core::model::{arg_max, require_scores};
 use crate::toolkit::design::afford_weights;
 use crate::{Context, Error, Model, Predictions, Result, Task};
 
@@ -97,9 +97,18 @@ impl Machine {
         &self.head
     }
 
-    /// The first score of each row: a regression's prediction. See [`Model`] for the rest.
+    /// The predicted target of each row, for a regression on one target.
     pub fn predict<'a>(&self, data: impl Into<Data<'a>>) -> Result<Vec<f64>> {
-        Ok(self.scores(data.into(), &Context::default())?.iter_rows().map(|scores| scores[0]).collect())
+        if !self.classes().is_empty() {
+            return Err(Error::Unsupported(
+                "this model predicts labels; call `labels`, or `scores` for its scores".into(),
+            ));
+        }
+        if self.offsets.len() > 1 {
+            let count = self.offsets.len();
+            return Err(Error::Unsupported(format!("this model predicts {count} numbers for each row; call `scores`")));
+        }
+        Ok(self.scores(data.into(), &Context::default())?.into_values())
     }
 
     /// The label of each row, for a machine that has classes.
@@ -166,13 +175,13 @@ impl Model for Machine {
         if self.classes().is_empty() {
             return self.scores(data, context).map(Predictions::Values);
         }
-        let choices = self.expansion.choose(data, &context.compute, &|sums, doubt| {
+        let choices = self.expansion.choose(data, &context.compute, &|sums, error| {
             let mut scores = vec![0.0; sums.len()];
             self.finish(sums, &mut scores);
             let choice = self.decide(&scores);
             let is_clear = match scores[..] {
-                [score] => self.decide(&[score - doubt]) == self.decide(&[score + doubt]),
-                _ => scores.iter().filter(|&score| score + 2.0 * doubt > scores[choice]).count() <= 1,
+                [score] => self.decide(&[score - error]) == self.decide(&[score + error]),
+                _ => scores.iter().filter(|&score| score + 2.0 * error > scores[choice]).count() <= 1,
             };
             is_clear.then_some(choice)
         })?;
@@ -199,10 +208,8 @@ impl Model for Machine {
         matches!(self.head, Head::Logistic(_))
     }
 
-    fn probabilities(&self, scores: &[f64], out: &mut [f64]) -> Result<()> {
-        if !self.has_probabilities() {
-            return Err(Error::NoProbabilities);
-        }
+    fn write_probabilities(&self, scores: &[f64], out: &mut [f64], _: &mut Spare) -> Result<()> {
+        require_scores(scores, self.offsets.len())?;
         // A lone score is the log-odds against the first class.
         out.fill(0.0);
         let skipped = out.len() - scores.len();

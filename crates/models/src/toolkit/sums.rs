@@ -108,7 +108,7 @@ impl Sums {
     }
 
     /// An estimate of the features' scatter from about `count` rows, taken with chances that follow
-    /// their weight and [rarity](Design::rarities), and weighted to make up for it.
+    /// their weight and [leverage](Design::leverage_scores), and weighted to make up for it.
     pub fn sampled_scatter(
         design: &Design<'_>,
         origin: Vec<f64>,
@@ -117,7 +117,7 @@ impl Sums {
         context: &Context,
     ) -> Result<Mat<f64>> {
         let importance: Vec<f64> =
-            design.rarities()?.iter().zip(weights).map(|(rarity, weight)| rarity * weight).collect();
+            design.leverage_scores()?.iter().zip(weights).map(|(leverage, weight)| leverage * weight).collect();
         let (step, mut owed) = (importance.iter().sum::<f64>() / count as f64, 0.5);
         let chance = |row: usize| (importance[row] / step).min(1.0);
         let is_taken = |&row: &usize| {
@@ -133,20 +133,39 @@ impl Sums {
 
 /// A positive semi-definite matrix, scaled to a unit diagonal and factored, so that the units of
 /// the features do not decide which of them count as dependent.
-pub(crate) struct Balanced {
+pub(crate) struct EquilibratedCholesky {
     scales: Vec<f64>,
     pub factor: Cholesky,
 }
 
-impl Balanced {
-    pub fn new(mut matrix: Mat<f64>, par: Par) -> Result<Self> {
+impl EquilibratedCholesky {
+    pub fn new(matrix: Mat<f64>, par: Par) -> Result<Self> {
+        Self::truncated(matrix, 0.0, par)
+    }
+
+    /// The same, where a feature that the others explain to `share` counts as dependent.
+    pub fn truncated(mut matrix: Mat<f64>, share: f64, par: Par) -> Result<Self> {
         let scales: Vec<f64> = (0..matrix.nrows())
             .map(|i| if matrix[(i, i)] > 0.0 { matrix[(i, i)].sqrt().recip() } else { 0.0 })
             .collect();
         for (j, outer) in scales.iter().enumerate() {
             matrix.col_as_slice_mut(j).iter_mut().zip(&scales).for_each(|(entry, scale)| *entry *= scale * outer);
         }
-        Ok(Self { scales, factor: Cholesky::pivoted(matrix, 0.0, par)? })
+        Ok(Self { scales, factor: Cholesky::pivoted(matrix, share, par)? })
+    }
+
+    /// T with Tᵀ A T = I, and a column for each feature that is not dependent.
+    pub fn whitener(&self, par: Par) -> Mat<f64> {
+        let inverse = self.factor.inverse_factor(par);
+        let mut whitener = Mat::zeros(self.scales.len(), inverse.ncols().max(1));
+        for (column, &pivot) in inverse.col_iter().zip(self.factor.pivots()) {
+            whitener
+                .row_mut(pivot)
+                .iter_mut()
+                .zip(column.iter())
+                .for_each(|(to, from)| *to = self.scales[pivot] * from);
+        }
+        whitener
     }
 
     /// A solution that is zero on the dependent features.

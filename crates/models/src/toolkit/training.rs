@@ -1,9 +1,10 @@
 //! The step that every kernel model starts with, and the one that it ends with.
 
-use mercer_gram::{Basis, Expansion, Gram};
-use mercer_kernels::{AnyKernel, Data, Matrix, Row, RowBuf, Sample};
+use mercer_gram::{Basis, Expansion, Gram, Primal};
+use mercer_kernels::{AnyKernel, Data, Matrix, Row, Sample};
 use mercer_solvers::Report;
 
+use super::design::Design;
 use crate::{Context, Dataset, Head, Machine, Result};
 
 /// The Gram matrix of a data set, and the way back from coefficients to a model.
@@ -30,8 +31,7 @@ impl<'a> Training<'a> {
         let data = dataset.data();
         let mut centred = None;
         if has_intercept && data.is_dense() && kernel.form().is_linear() {
-            data.require_finite()?;
-            let origin = typical_row(dataset);
+            let origin = Design::of_features(data, None, &context.compute)?.typical_row(&dataset.rows_in_use())?;
             let mut rows = Matrix::zeros(data.len(), origin.len());
             data.try_each_row(0..data.len(), |index, row| {
                 rows.row_mut(index)
@@ -68,28 +68,46 @@ impl<'a> Training<'a> {
         }
     }
 
-    /// The linear machine with these weights on the features that the Gram matrix was made from.
-    pub fn linear_machine(
+    /// The weights on the rows themselves of the linear functions with these coefficients on the centred
+    /// rows, and the offsets that then go with `offsets`.
+    pub fn uncentred(&self, coefficients: faer::MatRef<'_, f64>, offsets: &[f64]) -> Result<(Primal, Vec<f64>)> {
+        let weights = Design::of_rows(self.gram.data(), self.gram.compute())?.transposed_times(coefficients)?;
+        let origin = self.origin.as_deref().unwrap_or_default();
+        let shifted = |(offset, weights): (&f64, faer::ColRef<'_, f64>)| {
+            offset - origin.iter().zip(weights.iter()).map(|(origin, weight)| origin * weight).sum::<f64>()
+        };
+        let offsets = offsets.iter().zip(weights.col_iter()).map(shifted).collect();
+        Ok((Primal { map: None, weights: weights.as_ref().into() }, offsets))
+    }
+
+    /// The machine that predicts by `primal`, which is on the rows as they were before any centring. It
+    /// keeps a row of `coefficients` for each training row.
+    pub fn primal_machine(
         &self,
-        weights: faer::MatRef<'_, f64>,
-        offsets: &[f64],
+        coefficients: faer::MatRef<'_, f64>,
+        primal: Option<Primal>,
+        offsets: Vec<f64>,
         head: Head,
         report: Report,
     ) -> Result<Machine> {
-        let shift = |column: usize| {
-            self.origin
-                .iter()
-                .flatten()
-                .zip(weights.col(column).iter())
-                .map(|(origin, weight)| origin * weight)
-                .sum::<f64>()
-        };
-        Machine::linear(
-            weights,
-            offsets.iter().enumerate().map(|(column, offset)| offset - shift(column)).collect(),
-            head,
-            report,
-        )
+        let (mut expansion, support) = self.expansion(&(0..self.data.len()).collect::<Vec<_>>(), coefficients, 0.0)?;
+        if let Some(primal) = primal {
+            expansion = expansion.with_primal(primal)?;
+        }
+        Machine::new(expansion, offsets, head, support, report)
+    }
+
+    /// The expansion on those of `rows` whose coefficients are not all zero, and which they are.
+    fn expansion(
+        &self,
+        rows: &[usize],
+        coefficients: faer::MatRef<'_, f64>,
+        scale: f64,
+    ) -> Result<(Expansion, Vec<usize>)> {
+        let kept: Vec<usize> =
+            (0..rows.len()).filter(|&place| coefficients.row(place).iter().any(|&value| value != 0.0)).collect();
+        let support: Vec<usize> = kept.iter().map(|&place| rows[place]).collect();
+        Ok((Expansion::new(self.basis(&support)?, Matrix::gather(coefficients, &kept), scale)?, support))
     }
 
     /// Like [`Training::machine`], with a row of coefficients for every training row.
@@ -114,30 +132,15 @@ impl<'a> Training<'a> {
         scale: f64,
         report: Report,
     ) -> Result<Machine> {
-        let kept: Vec<usize> =
-            (0..rows.len()).filter(|&place| coefficients.row(place).iter().any(|&value| value != 0.0)).collect();
-        let support: Vec<usize> = kept.iter().map(|&place| rows[place]).collect();
-        let expansion = Expansion::new(self.basis(&support)?, Matrix::gather(coefficients.view(), &kept), scale)?;
+        let (expansion, support) = self.expansion(rows, coefficients.view(), scale)?;
         let offsets = offsets.iter().zip(self.shifts(&expansion)?).map(|(offset, shift)| offset - shift).collect();
         Machine::new(expansion, offsets, head, support, report)
     }
 }
 
-/// The median of each column over a sample of the rows. Unlike the mean, it ignores a wild value.
-fn typical_row(dataset: &Dataset<'_>) -> Vec<f64> {
-    let (rows, data, mut buffer) = (dataset.rows_in_use(), dataset.data(), RowBuf::default());
-    let sample: Vec<Vec<f64>> =
-        rows.iter().step_by(rows.len().div_ceil(63)).map(|&row| data.row(row, &mut buffer).values().to_vec()).collect();
-    let median = |column: usize| {
-        let mut values: Vec<f64> = sample.iter().map(|row| row[column]).collect();
-        *values.select_nth_unstable_by(sample.len() / 2, f64::total_cmp).1
-    };
-    (0..sample[0].len()).map(median).collect()
-}
-
-/// The smallest standard deviation of a target, or 1 if they are constant.
+/// The smallest standard deviation of a target without its outliers, or 1 if they are constant.
 pub(crate) fn target_scale(dataset: &Dataset<'_>) -> Result<f64> {
-    let moments = Sample::new(Data::F64(dataset.values()?), dataset.weights()).moments();
+    let moments = Sample::new(Data::F64(dataset.values()?), dataset.weights()).typical_moments();
     Ok(moments
         .iter()
         .map(|column| column.variance.sqrt())

@@ -280,7 +280,7 @@ fn default_scaling_respects_the_kernels_domain() {
         pipeline.fit_in(&Dataset::new(&rows, &Classes::of(&[0, 1, 0, 1]).0).unwrap(), &Context::default()).unwrap();
     let kept = model.basis().unwrap().rows().unwrap();
     let Data::F64(kept) = kept else { panic!("dense rows") };
-    assert_near(&[kept[(1, 0)], kept[(1, 1)]], &[4.0 / 9.5f64.sqrt(), 12.0], 1e-12);
+    assert_near(&[kept[(1, 0)], kept[(1, 1)]], &[4.0, 12.0], 1e-12);
 }
 
 #[test]
@@ -392,6 +392,6 @@ fn what_cannot_fit_the_budget_is_refused_with_the_way_out() {
         KernelPca::default().components(None).fit(&rows).map(drop),
     ];
     for message in errors.map(|error| error.unwrap_err().to_string()) {
-        assert!(message.contains("MiB") && message.contains("--centers"), "{message}");
+        assert!(message.contains("MiB") && message.contains("centers"), "{message}");
     }
 }

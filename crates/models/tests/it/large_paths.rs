@@ -214,7 +214,7 @@ fn k_means_on_centres_takes_the_steps_of_the_exact_one() {
     assert!(exact.report().iterations > 8);
     for (centers, cache) in [(Centers::All, true), (400.into(), true), (400.into(), false)] {
         let mut context = Context::default();
-        context.compute.paths.cache = Some(cache);
+        context.compute.paths.cost = Some(if cache { 100 } else { 1 });
         let model = estimator.clone().centers(centers).fit_in(&dataset, &context).unwrap();
         assert_eq!(model.labels, exact.labels);
         assert_near(&[model.inertia], &[exact.inertia], 1e-6);

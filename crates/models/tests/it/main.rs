@@ -7,7 +7,10 @@ mod hypothesis;
 mod kernel_trick;
 mod large_paths;
 mod optimality;
+mod precision;
 mod reference;
+mod resources;
+mod scale;
 mod selection;
 mod stream;
 

@@ -124,7 +124,7 @@ proptest! {
         };
         let rows = Matrix::from_fn(n, width, |i, j| scale * (plain[(i, j)] + offset));
         let mut context = Context::default().memory(if is_tight { 200_000 } else { 1 << 30 });
-        (context.compute.paths, context.compute.instructions) = (Paths { double_only, cache: Some(cache), gemm: Some(gemm), sparse: None }, instructions);
+        (context.compute.paths, context.compute.instructions) = (Paths { double_only, cost: Some(if cache { 100 } else { 1 }), gemm: Some(gemm), ..Paths::default() }, instructions);
         let estimator = configured(name, &kernel, c).with("shrinking", shrinking).unwrap();
         let solved = match solve(&*estimator, &rows, &wavy(&plain, seed), &context) {
             Err(mercer_models::Error::NoMargin { .. }) => return Err(TestCaseError::reject("the classes overlap too much for this nu")),

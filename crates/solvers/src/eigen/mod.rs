@@ -10,7 +10,7 @@ mod filter;
 use faer::{ColRef, Mat, MatRef, Par};
 use rand::RngExt;
 
-use crate::dense::{add_product, add_squares, eigenpairs, product};
+use crate::dense::{add_product, add_squares, eigenpairs, product, watched_eigenpairs};
 use crate::{Centred, Precision, Progress, Report, Resources, Result, Stop};
 use filter::Filtered;
 
@@ -26,56 +26,60 @@ pub struct Eigenpairs {
     pub negative: Option<f64>,
     /// How the search ended. The gap is the largest residual, as a share of its eigenvalue.
     pub report: Report,
-    /// The precision of the entries that sufficed.
-    pub precision: Precision,
+    /// Whether rounding in the matrix hid an eigenvalue that was asked for, or could blur the last one's
+    /// sixth digit. The matrix may just have no more.
+    pub is_blurred: bool,
 }
 
-/// The `count` largest eigenpairs.
-pub fn largest(matrix: &Centred<'_>, count: usize, resources: Resources<'_>) -> Result<Eigenpairs> {
+/// The `count` largest eigenpairs, each with a residual of at most `tolerance` times its eigenvalue.
+pub fn largest(matrix: &Centred<'_>, count: usize, tolerance: f64, resources: Resources<'_>) -> Result<Eigenpairs> {
     let n = matrix.rows();
     let (width, fits) = (block_width(count.min(n)), resources.afford(n, 2.0).is_ok());
-    let is_small = n <= SMALL && 8 * width <= n + 64 && fits && matrix.matrix.product_cost() > (n * n) as f64;
-    let filtered = (is_small && matrix.matrix.is_semidefinite()).then(|| filtered(matrix, count, resources));
+    let is_small = n <= SMALL
+        && !resources.as_if_large
+        && 8 * width <= n + 64
+        && fits
+        && matrix.matrix.product_cost() > (n * n) as f64;
+    let filtered = (is_small && matrix.matrix.is_semidefinite()).then(|| filtered(matrix, count, tolerance, resources));
     let mut pairs = if let Some(pairs) = filtered.transpose()?.flatten() {
         pairs
     } else if 8 * width > n {
         resources.afford(n, 5.0)?;
-        let (values, vectors) = eigenpairs(matrix.whole(0.0)?.as_ref())?;
-        Eigenpairs {
-            negative: Some(values[n - 1]),
-            values,
-            vectors,
-            report: Report::EXACT,
-            precision: Precision::Double,
-        }
+        let (values, vectors) = watched_eigenpairs(matrix.whole()?, resources.observer)?;
+        Eigenpairs { negative: Some(values[n - 1]), values, vectors, report: Report::EXACT, is_blurred: false }
     } else {
-        krylov(matrix, first_block(matrix, width, resources)?, count, resources)?
+        krylov(matrix, first_block(matrix, width, resources)?, count, tolerance, resources)?
     };
     let floor = matrix.noise_floor(pairs.values[0].max(-pairs.negative.unwrap_or(0.0)));
     pairs.values.truncate(count.min(pairs.values.partition_point(|&value| value > floor)));
     pairs.vectors.truncate(n, pairs.values.len());
-    Ok(Eigenpairs { negative: pairs.negative.filter(|&lowest| lowest < -floor), ..pairs })
+    let is_blurred = pairs.values.len() < count.min(n) || pairs.values.last().is_some_and(|last| 1e-6 * last < floor);
+    Ok(Eigenpairs { negative: pairs.negative.filter(|&lowest| lowest < -floor), is_blurred, ..pairs })
 }
 
 /// Up to this many rows, the whole matrix is made and filtered.
 const SMALL: usize = 1200;
 
-/// An eigenvalue's error is the square of its residual's share, so these are both ample.
-fn tolerance(rows: usize) -> f64 {
-    if rows > 2000 { 1e-5 } else { 1e-10 }
-}
-
 /// A residual as a share of its eigenvalue, or of the least one that `noise` allows to be found.
-fn share(residual: ColRef<'_, f64>, value: f64, noise: f64) -> f64 {
-    residual.norm_l2() / value.max(noise / tolerance(residual.nrows())).max(f64::MIN_POSITIVE)
+fn share(residual: ColRef<'_, f64>, value: f64, noise: f64, tolerance: f64) -> f64 {
+    residual.norm_l2() / value.max(noise / tolerance).max(f64::MIN_POSITIVE)
 }
 
 /// The pairs of a small matrix; `None` if another method had better start afresh.
-fn filtered(matrix: &Centred<'_>, count: usize, resources: Resources<'_>) -> Result<Option<Eigenpairs>> {
-    let (whole, width, tolerance) = (matrix.whole(0.0)?, block_width(count), tolerance(matrix.rows()));
+fn filtered(
+    matrix: &Centred<'_>,
+    count: usize,
+    tolerance: f64,
+    resources: Resources<'_>,
+) -> Result<Option<Eigenpairs>> {
+    let (whole, width) = (matrix.whole()?, block_width(count));
     let gap = |values: &[f64], residuals: MatRef<'_, f64>| {
         let noise = matrix.noise_floor(values[0]);
-        residuals.col_iter().zip(values).map(|(residual, &value)| share(residual, value, noise)).fold(0.0, f64::max)
+        residuals
+            .col_iter()
+            .zip(values)
+            .map(|(residual, &value)| share(residual, value, noise, tolerance))
+            .fold(0.0, f64::max)
     };
     let (block, goal) = (random_block(matrix, width, resources), (count, tolerance, matrix.noise_floor(0.0)));
     let par = if whole.nrows().pow(2) * width > 2_000_000 { resources.par } else { Par::Seq };
@@ -84,13 +88,13 @@ fn filtered(matrix: &Centred<'_>, count: usize, resources: Resources<'_>) -> Res
     };
     if gap <= tolerance {
         let report = Report { stop: Stop::Converged, gap, iterations: rounds };
-        return Ok(Some(Eigenpairs { values, vectors, negative: None, report, precision: Precision::Double }));
+        return Ok(Some(Eigenpairs { values, vectors, negative: None, report, is_blurred: false }));
     }
     let (rows, ones) = (whole.nrows(), vec![1.0; whole.nrows()]);
     // It is centred already, but still has the rounding of the matrix that it came from.
     let mut plain = Centred::new(&whole, &ones, false);
     plain.magnitude = matrix.magnitude;
-    (8 * width <= rows).then(|| krylov(&plain, vectors, count, resources)).transpose()
+    (8 * width <= rows).then(|| krylov(&plain, vectors, count, tolerance, resources)).transpose()
 }
 
 /// A few vectors more than are wanted speed convergence, and whole SIMD vectors of them cost no more.
@@ -179,31 +183,28 @@ fn first_block(matrix: &Centred<'_>, width: usize, resources: Resources<'_>) -> 
     Ok(block)
 }
 
-fn krylov(matrix: &Centred<'_>, first: Mat<f64>, count: usize, resources: Resources<'_>) -> Result<Eigenpairs> {
+fn krylov(
+    matrix: &Centred<'_>,
+    first: Mat<f64>,
+    count: usize,
+    tolerance: f64,
+    resources: Resources<'_>,
+) -> Result<Eigenpairs> {
     let (n, width, par) = (matrix.rows(), block_width(count), resources.par);
     let capacity = (6 * width).max(200).min(resources.memory / (64 * n)).max(3 * width);
-    let mut single_noise = (n > 2000).then(|| matrix.single_noise()).flatten();
     let mut space = Space::new(matrix, capacity);
     let mut block = space.novel(first, par)?;
     let (mut iterations, mut lowest) = (0, 0.0f64);
     loop {
-        let precision = if single_noise.is_some() { Precision::Single } else { Precision::Double };
-        space.extend(block.as_ref(), matrix.apply(block.as_ref(), precision)?.as_ref(), par);
+        space.extend(block.as_ref(), matrix.apply(block.as_ref(), Precision::Double)?.as_ref(), par);
         iterations += 1;
         let (values, coordinates) = eigenpairs(space.projected.as_ref())?;
         let [vectors, images] = space.combine(coordinates.subcols(0, width), par);
         let residuals = Mat::from_fn(n, width, |i, j| images[(i, j)] - values[j] * vectors[(i, j)]);
-        let noise = single_noise.unwrap_or(matrix.noise_floor(values[0]));
-        lowest = lowest.min(values[values.len() - 1] + single_noise.unwrap_or(0.0));
-        let (tolerance, share) = (tolerance(n), |j: usize| share(residuals.col(j), values[j], noise));
+        let noise = matrix.noise_floor(values[0]);
+        lowest = lowest.min(values[values.len() - 1]);
+        let share = |j: usize| share(residuals.col(j), values[j], noise, tolerance);
         let gap = (0..count).map(share).fold(0.0, f64::max);
-        if single_noise.is_some_and(|noise| {
-            noise > 1e-4 * values[count - 1] && (gap <= tolerance || iterations > 2) || iterations > 40
-        }) {
-            // The last eigenvalue is too small for single precision: start again from these vectors.
-            (single_noise, space, block) = (None, Space::new(matrix, capacity), vectors);
-            continue;
-        }
         // The first space is a guess, so small residuals there prove nothing.
         let wanted: Vec<usize> = (0..width).filter(|&j| iterations == 1 || share(j) > tolerance).collect();
         let limit = resources.observer.limit_reached(Progress { iterations, gap, tolerance }, 500)?;
@@ -224,7 +225,7 @@ fn krylov(matrix: &Centred<'_>, first: Mat<f64>, count: usize, resources: Resour
             vectors,
             negative: Some(lowest),
             report: Report { stop, gap, iterations },
-            precision,
+            is_blurred: false,
         });
     }
 }

@@ -17,7 +17,7 @@
 //!    Newton's method where SMO zigzags (`newton`);
 //! 3. updates all residuals with one product, and sets aside variables that have settled (`active`).
 //!
-//! `f32` entries steer while their error is small. Residuals that could decide convergence are
+//! `f32` entries serve while their error is small. Residuals that could decide convergence are
 //! then recomputed in `f64` (`noise`, `solver`).
 
 mod active;
@@ -60,7 +60,8 @@ pub trait Matrix {
         out: &mut [f64],
     ) -> Result<(), MatrixError>;
 
-    /// About the largest error of a single-precision entry, if those are worth using.
+    /// A bound on the error of a single-precision product, for each unit of Σ |weight|, if such products
+    /// are worth using.
     fn single_error(&self) -> Option<f64> {
         None
     }

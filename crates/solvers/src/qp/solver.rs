@@ -87,7 +87,11 @@ impl<'a> Solver<'a> {
                 if !self.shelf.is_empty() {
                     self.restore()?;
                 } else if !self.refine(&extremes, tolerance, gap > goal)? {
-                    break if gap.max(self.noise.double()) <= tolerance { Stop::Converged } else { Stop::Rounding };
+                    break if gap.max(self.resolution(&extremes)) <= tolerance {
+                        Stop::Converged
+                    } else {
+                        Stop::Rounding
+                    };
                 }
                 continue;
             }
@@ -142,14 +146,20 @@ impl<'a> Solver<'a> {
             && gap <= 1e9 * self.noise.double()
     }
 
+    /// The least gap that `f64` can tell from none.
+    fn resolution(&self, extremes: &[Extremes; 2]) -> f64 {
+        self.noise.double().max(8.0 * f64::EPSILON * extremes[0].middle().abs().max(extremes[1].middle().abs()))
+    }
+
     /// The gap at which the current precision has done all that it can or needs to.
     fn goal(&mut self, tolerance: f64, extremes: &[Extremes; 2]) -> f64 {
-        let resolution = 8.0 * f64::EPSILON * extremes[0].middle().abs().max(extremes[1].middle().abs());
         if self.precision == Precision::Double {
-            return tolerance.max(self.noise.double()).max(resolution);
+            return tolerance.max(self.resolution(extremes));
         }
-        self.noise.steered();
-        (tolerance - 2.0 * self.noise.single()).max(0.9 * tolerance).max(self.noise.single() / 16.0).max(resolution)
+        self.noise.updated_in_single();
+        // Steps in f32 help until the gap nears their real error, which is far below its bound.
+        let bound = self.noise.single();
+        (tolerance - 2.0 * bound).max(0.9 * tolerance).max(bound / 400.0).max(self.resolution(extremes))
     }
 
     /// Room for twice the free variables, within the sizes whose block is quick to make and to solve.
@@ -241,11 +251,11 @@ impl<'a> Solver<'a> {
     /// Recomputes in `f64` each residual whose `f32` error could hide a gap above the tolerance,
     /// and goes on in `f64`. Returns whether there is anything new to look at.
     fn refine(&mut self, extremes: &[Extremes; 2], tolerance: f64, is_stalled: bool) -> Result<bool> {
-        let doubt = 2.0 * self.noise.single();
+        // The gap is within the tolerance if every residual stays on its own side of the middle, to half of it.
+        let slack = 0.5 * tolerance - self.noise.single();
         let is_suspect = |&(index, residual, state): &(usize, f64, u8)| {
-            let Extremes { rising, falling } = extremes[group_of(state)];
-            let may_rise = state & RISES != 0 && residual + doubt - falling > tolerance;
-            self.inexact[index] && (may_rise || state & FALLS != 0 && rising + doubt - residual > tolerance)
+            let excess = residual - extremes[group_of(state)].middle();
+            self.inexact[index] && (state & RISES != 0 && excess > slack || state & FALLS != 0 && -excess > slack)
         };
         let targets = self
             .active
@@ -270,11 +280,16 @@ impl<'a> Solver<'a> {
     fn finish(mut self, stop: Stop) -> Result<Solution> {
         // Rounding in the sums can leave a variable a hair inside its bound. Taken as free, it
         // would pin the offset to one end of its range.
-        let hair = 1e-11 * self.values.iter().fold(0.0, |most: f64, value| most.max(value.abs()));
+        let largest = self.values.iter().fold(0.0, |most: f64, value| most.max(value.abs()));
         for ((state, variable), &value) in self.active.states.iter_mut().zip(&self.problem.variables).zip(&self.values)
         {
-            let bound = [variable.lower, variable.upper].into_iter().find(|bound| (value - bound).abs() <= hair);
-            *state = bound.filter(|_| *state & FREE == FREE).map_or(*state, |bound| state_of(variable, bound));
+            let hair = 1e-11 * largest.min(variable.upper - variable.lower);
+            let is_near = |bound: &f64| (value - bound).abs() <= hair;
+            if let Some(bound) =
+                [variable.lower, variable.upper].into_iter().find(is_near).filter(|_| *state & FREE == FREE)
+            {
+                *state = state_of(variable, bound);
+            }
         }
         let extremes = self.active.extremes(self.groups, self.options.arch)?;
         let (mut coefficients, mut products) = (vec![0.0; self.matrix.rows()], vec![0.0; self.matrix.rows()]);
@@ -289,7 +304,7 @@ impl<'a> Solver<'a> {
         }
         let offsets = [0, 1]
             .map(|group| if free[group].1 > 0.0 { free[group].0 / free[group].1 } else { extremes[group].middle() });
-        let mut gap = gap_of(&extremes).max(if stop == Stop::Rounding { self.noise.double() } else { 0.0 });
+        let mut gap = gap_of(&extremes).max(if stop == Stop::Rounding { self.resolution(&extremes) } else { 0.0 });
         if let Tolerance::OfMargin(_) = self.options.tolerance {
             // A margin that rounding could account for is none. An early limit says nothing about it.
             let least = if stop == Stop::Rounding { 1000.0 * gap } else { 0.0 };

@@ -1,5 +1,7 @@
 //! The view of training data from which automatic parameters are drawn.
 
+mod outliers;
+
 use std::collections::BTreeSet;
 
 use foldhash::HashMap;
@@ -96,20 +98,24 @@ impl<'a> Sample<'a> {
             (0..origin.len()).map(|j| Stored { origin: origin[j], weight: total, sum: sums[j], squares: squares[j] });
         let finish = |stored: Stored| {
             let (shift, share) = (stored.sum / stored.weight, stored.weight / total);
-            let (mean, variance) = (stored.origin + shift, (stored.squares / stored.weight - shift * shift).max(0.0));
+            let mean = stored.origin + shift;
+            let variance = (stored.squares / stored.weight - shift * shift).max(0.0);
+            let variance = if stored.squares.is_finite() { variance } else { f64::INFINITY };
             // The stored values, mixed with the zeros that were left out.
             Moments { mean: share * mean, variance: share * (variance + (1.0 - share) * mean * mean) }
         };
         dense.chain(sparse.into_iter().map(|entry| entry.1)).map(finish).collect()
     }
 
-    /// The sum of `measure` over the columns, or 1 if that is 0 and so gives no scale.
+    /// The sum of `measure` over the columns, or 1 if that is 0 and so gives no scale. A few rows
+    /// that lie so far out that they would more than double the spread are left out.
     pub fn total(&self, measure: impl Fn(Moments) -> f64) -> f64 {
-        let total: f64 = self.moments().into_iter().map(measure).sum();
+        let total: f64 = self.moments_of_typical_rows().into_iter().map(measure).sum();
         if total > 0.0 { total } else { 1.0 }
     }
 
-    /// The sum of the column variances: half the mean squared distance between two rows.
+    /// The sum of the column variances: half the mean squared distance between two rows. As in
+    /// [`Sample::total`], outliers do not set it.
     pub fn total_variance(&self) -> f64 {
         self.total(|column| column.variance)
     }

@@ -1,21 +1,26 @@
 //! The threads, memory and instruction set that a computation may use.
 
+mod memory;
+mod pool;
+
 use std::fmt;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use pulp::Arch;
-use rayon::prelude::*;
-use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use crate::{Error, Result};
+pub use pool::PoolHandle;
 
 /// The resources of a computation. Results do not depend on the number of threads.
 #[derive(Clone)]
 pub struct Compute {
-    /// How many threads to use. The default is every core.
+    /// How many threads to use. The default is every core. Inside a rayon pool, they are that pool's.
     pub threads: usize,
-    /// The bytes that caches and stored matrices may take together. The default is 4 GiB.
+    /// The bytes that caches and stored matrices may take together. The default is 4 GiB, or half
+    /// of the machine's or the container's memory if that is less.
     pub memory: usize,
+    /// The most of those bytes that the kernel cache may take; `None` sets no bound of its own.
+    pub cache: Option<usize>,
     /// The widest vector instructions to use. The default is the best that the CPU has, unless
     /// the environment variable `MERCER_SIMD` is `avx2` or `baseline`.
     pub instructions: InstructionSet,
@@ -23,6 +28,8 @@ pub struct Compute {
     pub paths: Paths,
     /// Asked between pieces of a long computation, from any thread; `true` cancels it.
     pub cancelled: Option<Arc<dyn Fn() -> bool + Send + Sync>>,
+    /// Our threads, once they were needed.
+    pub pool: PoolHandle,
 }
 
 /// A ceiling on vector instructions. faer's matrix products choose their own.
@@ -41,8 +48,11 @@ pub enum InstructionSet {
 pub struct Paths {
     /// Never use `f32` tiles.
     pub double_only: bool,
-    /// Whether to keep kernel values for reuse.
-    pub cache: Option<bool>,
+    /// The multiply-adds that an entry is taken to cost, in deciding whether to [reuse](crate::Reuse) it.
+    pub cost: Option<u32>,
+    /// Take the methods of large inputs, however small this one is: threads, mixed precision and
+    /// iterative solvers.
+    pub large: bool,
     /// Whether dense tiles go through faer's matrix product.
     pub gemm: Option<bool>,
     /// Whether tiles of sparse rows go through an inverted index, and not through a dense copy.
@@ -52,17 +62,24 @@ pub struct Paths {
 impl Default for Compute {
     fn default() -> Self {
         // Asking for the cores reads files, which would be felt in a small fit.
-        static MACHINE: OnceLock<(usize, InstructionSet)> = OnceLock::new();
-        let &(threads, instructions) = MACHINE.get_or_init(|| {
+        static MACHINE: OnceLock<(usize, usize, InstructionSet)> = OnceLock::new();
+        let &(threads, memory, instructions) = MACHINE.get_or_init(|| {
             let instructions = match std::env::var("MERCER_SIMD").as_deref() {
                 Ok("avx2") => InstructionSet::Avx2,
                 Ok("baseline") => InstructionSet::Baseline,
                 _ => InstructionSet::Best,
             };
-            (std::thread::available_parallelism().map_or(1, usize::from), instructions)
+            (std::thread::available_parallelism().map_or(1, usize::from), memory::default_budget(), instructions)
         });
-        let memory = usize::try_from(4u64 << 30).unwrap_or(1 << 30);
-        Self { threads, memory, instructions, paths: Paths::default(), cancelled: None }
+        Self {
+            threads,
+            memory,
+            cache: None,
+            instructions,
+            paths: Paths::default(),
+            cancelled: None,
+            pool: PoolHandle::default(),
+        }
     }
 }
 
@@ -75,23 +92,12 @@ impl fmt::Debug for Compute {
 /// Less work than this, in multiply-adds, is done sooner than another thread can wake.
 const PARALLEL_WORK: f64 = 3e6;
 
-/// The most threads in a pool, whatever is asked for.
-const MAX_THREADS: usize = 1024;
-
-/// Our pool of this size. rayon's global pool hangs after `fork`, whose child has none of its
-/// threads, so pools are ours and belong to the process that built them.
-fn pool(threads: usize) -> Option<&'static ThreadPool> {
-    static POOLS: Mutex<Vec<((u32, usize), &'static ThreadPool)>> = Mutex::new(Vec::new());
-    let key = (std::process::id(), threads);
-    let mut pools = POOLS.lock().unwrap_or_else(PoisonError::into_inner);
-    if !pools.iter().any(|entry| entry.0 == key) {
-        let built = ThreadPoolBuilder::new().num_threads(threads).thread_name(|index| format!("mercer-{index}"));
-        pools.push((key, Box::leak(Box::new(built.stack_size(8 << 20).build().ok()?))));
-    }
-    pools.iter().find(|entry| entry.0 == key).map(|entry| entry.1)
-}
-
 impl Compute {
+    /// The same resources with a kernel cache of at most `bytes`.
+    pub fn with_cache(self, bytes: usize) -> Self {
+        Self { cache: Some(bytes), ..self }
+    }
+
     /// The instruction set as pulp dispatches on it.
     pub fn arch(&self) -> Arch {
         match self.instructions {
@@ -102,18 +108,15 @@ impl Compute {
         }
     }
 
-    /// The pool, if `work` multiply-adds are worth sharing out and threads can be had.
-    fn pool_for(&self, work: f64) -> Option<&'static ThreadPool> {
-        if self.threads > 1 && work > PARALLEL_WORK { pool(self.threads.min(MAX_THREADS)) } else { None }
+    /// The threads that `work` multiply-adds are worth.
+    fn threads_for(&self, work: f64) -> usize {
+        if work > PARALLEL_WORK || self.paths.large { self.threads } else { 1 }
     }
 
     /// Runs a job of about `work` multiply-adds: in the pool if it is large, so that its many
     /// parallel steps start quickly, and otherwise on the caller's thread.
     pub fn install<R: Send>(&self, work: f64, job: impl FnOnce(faer::Par) -> R + Send) -> R {
-        match self.pool_for(work) {
-            Some(pool) => pool.install(|| job(faer::Par::rayon(pool.current_num_threads()))),
-            None => job(faer::Par::Seq),
-        }
+        self.pool.install(self.threads_for(work), |threads| job(pool::faer_parallelism(threads)))
     }
 
     /// `task` of each item, in order; in parallel if they come to enough `work`.
@@ -123,16 +126,12 @@ impl Compute {
         items: impl IntoIterator<Item = I>,
         task: impl Fn(I) -> R + Sync,
     ) -> Vec<R> {
-        // One copy of rayon's machinery serves every caller, which keeps builds short.
-        fn run(pool: &ThreadPool, count: usize, task: &(dyn Fn(usize) + Sync)) {
-            pool.install(|| (0..count).into_par_iter().with_max_len(count.div_ceil(256)).for_each(task));
-        }
         let items: Vec<_> = items.into_iter().collect();
-        let Some(pool) = self.pool_for(if items.len() > 1 { work } else { 0.0 }) else {
+        if items.len() <= 1 || self.threads_for(work) <= 1 {
             return items.into_iter().map(task).collect();
-        };
+        }
         let slots: Vec<_> = items.into_iter().map(|item| Mutex::new((Some(item), None))).collect();
-        run(pool, slots.len(), &|index| {
+        self.pool.for_each(self.threads, slots.len(), &|index| {
             let mut slot = slots[index].lock().unwrap_or_else(PoisonError::into_inner);
             slot.1 = slot.0.take().map(&task);
         });
@@ -147,19 +146,19 @@ impl Compute {
         items: impl IntoIterator<Item = I>,
         task: impl Fn(I) -> Result<R, E> + Sync,
     ) -> Result<Vec<R>, E> {
-        self.map(work, items, |item| self.proceed().map_err(E::from).and_then(|()| task(item))).into_iter().collect()
+        let results = self.map(work, items, |item| self.proceed().map_err(E::from).and_then(|()| task(item)));
+        // A task that was cancelled halfway leaves NaN, and would be taken for an overflow.
+        self.proceed()?;
+        results.into_iter().collect()
+    }
+
+    /// Whether the computation is cancelled.
+    pub fn is_cancelled(&self) -> bool {
+        self.cancelled.as_ref().is_some_and(|cancelled| cancelled())
     }
 
     /// An error once the computation is cancelled.
     pub fn proceed(&self) -> Result<()> {
-        if self.cancelled.as_ref().is_some_and(|cancelled| cancelled()) { Err(Error::Cancelled) } else { Ok(()) }
-    }
-
-    /// An error unless `bytes` fit the memory budget.
-    pub fn afford(&self, bytes: f64, what: impl FnOnce() -> String, remedy: &'static str) -> Result<()> {
-        if bytes > self.memory as f64 {
-            return Err(Error::OverBudget { what: what(), needed: bytes, budget: self.memory, remedy });
-        }
-        Ok(())
+        if self.is_cancelled() { Err(Error::Cancelled) } else { Ok(()) }
     }
 }
