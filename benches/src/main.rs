@@ -113,20 +113,14 @@ fn hypothesis(job: &Job, exchange: &Exchange, timings: &mut Timings) -> Result<(
 }
 
 fn read(job: &Job, exchange: &Exchange, timings: &mut Timings) -> Result<()> {
-    use mercer_io::table::{Encoder, Encoding, Roles, Survey, Tally};
-    use mercer_io::{Source, csv, libsvm};
+    use mercer_io::{Source, libsvm, read_dataset};
     let compute = Context::default().compute;
     let rows = timings.time("read", || -> Result<OwnedData> {
-        let source = Source::open(exchange.0.join("file"), compute.memory)?;
+        let path = exchange.0.join("file");
         if job.kind == "libsvm" {
-            return Ok(OwnedData::Sparse(libsvm::read(&source, None, &compute)?.rows));
+            return Ok(OwnedData::Sparse(libsvm::read(&Source::open(path, compute.memory)?, None, &compute)?.rows));
         }
-        let mut file = csv::CsvFile::open(source, &Default::default())?;
-        let survey =
-            file.survey(Survey::new(file.header().clone(), &Roles { targets: vec!["y".into()], ..Roles::default() })?)?;
-        let encoder =
-            Encoder::labelled(&Encoding::learn(&survey, Task::Classification)?, &survey, Task::Classification, &[])?;
-        Ok(file.encode(&encoder, &survey, &mut Tally::default(), &compute)?.dataset.data)
+        Ok(read_dataset(path, "y")?.dataset.data)
     })?;
     exchange.write("predicted", rows.view().row(rows.view().len() - 1, &mut Default::default()).values())
 }

@@ -1,6 +1,6 @@
 use std::io;
 
-use mercer_io::table;
+use mercer_io::{Note, Setting};
 use mercer_models::{gram, kernels};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -8,7 +8,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 /// Why a command failed.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    #[error(transparent)]
+    #[error("{0}{flag}", flag = flag(.0.setting()))]
     File(#[from] mercer_io::Error),
 
     #[error(transparent)]
@@ -20,6 +20,35 @@ pub enum Error {
     /// What the program itself finds wrong, with the remedy.
     #[error("{0}")]
     Refused(String),
+}
+
+/// How the command line spells a setting that the library points to, in brackets.
+fn flag(setting: Option<Setting>) -> String {
+    let flag = match setting {
+        Some(Setting::Separator) => "--separator",
+        Some(Setting::Header) => "--header",
+        Some(Setting::NoHeader) => "--no-header reads it as data",
+        Some(Setting::Skip) => "--skip sets how many",
+        Some(Setting::Encoding) => "--encoding",
+        Some(Setting::Decimal) => "--decimal point or --decimal comma",
+        Some(Setting::Dates) => "--dates day-first, month-first or year-first",
+        Some(Setting::IndexBase) => "--index-base 0",
+        Some(Setting::Target) => "--target COLUMN",
+        Some(Setting::Labels) => "--labels FILE, or --target",
+        Some(Setting::Text) => "--text COLUMN learns from it, --ignore leaves it out, and --keep makes it a category",
+        Some(Setting::Keep) => "--keep keeps it",
+        Some(Setting::Categorical) => "--categorical or --ignore",
+        Some(Setting::Ignore) => "--ignore",
+        Some(Setting::Classification) => "--model svc",
+        Some(Setting::Regression) => "--model svr",
+        _ => return String::new(),
+    };
+    format!(" ({flag})")
+}
+
+/// Notes of the library's, each with its flag.
+pub fn with_flags(notes: impl IntoIterator<Item = Note>) -> Vec<String> {
+    notes.into_iter().map(|note| note.text + &flag(note.setting)).collect()
 }
 
 /// Fails with a message.
@@ -51,13 +80,13 @@ impl From<gram::Error> for Error {
     }
 }
 
-/// Says a table's error of its file.
+/// Says an error of its file.
 pub trait InFile<T> {
     fn in_file(self, name: &str) -> Result<T>;
 }
 
-impl<T> InFile<T> for Result<T, table::Error> {
+impl<T, E: Into<mercer_io::Error>> InFile<T> for Result<T, E> {
     fn in_file(self, name: &str) -> Result<T> {
-        self.map_err(|error| mercer_io::Error::from(error).in_file(name).into())
+        self.map_err(|error| error.into().in_file(name).into())
     }
 }

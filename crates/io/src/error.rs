@@ -1,6 +1,6 @@
 use mercer_models::{gram, kernels};
 
-use crate::table;
+use crate::{Setting, table};
 
 /// A result whose error is this crate's.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -12,6 +12,9 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 pub enum Error {
     #[error("{file}: {error}")]
     InFile { file: String, error: Box<Self> },
+
+    #[error("{error}")]
+    Advised { error: Box<Self>, setting: Setting },
 
     #[error(transparent)]
     Io(#[from] std::io::Error),
@@ -28,7 +31,7 @@ pub enum Error {
     #[error("{0}")]
     Format(String),
 
-    #[error("this is not a Mercer model; `mercer train -o` makes one, and `mercer import` converts LIBSVM's")]
+    #[error("this is not a Mercer model; give a file that Mercer saved, or convert LIBSVM's with `mercer import`")]
     NotAModel,
 
     #[error("the model has format version {0}, which this Mercer cannot read; use a newer Mercer")]
@@ -58,7 +61,21 @@ impl Error {
 
     /// The error without the name of its file.
     pub fn kind(&self) -> &Self {
-        if let Self::InFile { error, .. } = self { error } else { self }
+        if let Self::InFile { error, .. } | Self::Advised { error, .. } = self { error.kind() } else { self }
+    }
+
+    /// The option that would mend it, if there is one.
+    pub fn setting(&self) -> Option<Setting> {
+        match self {
+            Self::InFile { error, .. } => error.setting(),
+            Self::Advised { setting, .. } => Some(*setting),
+            Self::Table(error) => error.setting(),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn advising(self, setting: Setting) -> Self {
+        Self::Advised { error: Box::new(self), setting }
     }
 
     pub(crate) fn on_line(line: u64, problem: impl Into<String>) -> Self {

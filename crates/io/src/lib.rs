@@ -1,4 +1,4 @@
-//! Mercer's files: models, CSV, LIBSVM data and models, and NumPy matrices.
+//! Mercer's files: models, tables, LIBSVM data and models, and NumPy matrices.
 //!
 //! ```
 //! use mercer_io::{Input, ModelFile};
@@ -13,21 +13,49 @@
 //! # Ok::<(), mercer_io::Error>(())
 //! ```
 //!
-//! Readers take a [`Source`], and only parse: what a table's columns mean is decided in
-//! [`table`]. Writers take any `Write`, such as an [`AtomicFile`].
+//! `read_dataset` turns a file in any format into training rows. What a table's columns mean is
+//! decided in [`table`]. Writers take any `Write`, such as an [`AtomicFile`].
+//!
+//! Each reader is a cargo feature that is on by default: `csv`, `arff`, `fasta`, `libsvm`, `npy`
+//! and `gzip`. Without them the crate still loads models and encodes records.
 
+// Parts that the readers share are idle when some of them are left out.
+#![cfg_attr(
+    not(all(feature = "csv", feature = "arff", feature = "fasta", feature = "libsvm", feature = "npy")),
+    allow(unused)
+)]
+
+mod advice;
+#[cfg(feature = "arff")]
+mod arff;
 mod atomic;
+#[cfg(feature = "csv")]
 pub mod csv;
+#[cfg(feature = "read")]
+pub mod dataset;
 mod error;
+#[cfg(feature = "fasta")]
+mod fasta;
+#[cfg(feature = "read")]
+mod format;
+#[cfg(feature = "libsvm")]
 pub mod libsvm;
 mod model_file;
+#[cfg(feature = "npy")]
 pub mod npy;
+#[cfg(feature = "read")]
 mod source;
 pub mod table;
 mod text;
 
+pub use advice::{Note, Setting};
 pub use atomic::AtomicFile;
+#[cfg(feature = "read")]
+pub use dataset::{ReadOptions, TrainingData, read_dataset};
 pub use error::{Error, Result};
-pub use model_file::{FORMAT_VERSION, Input, ModelFile, save, to_bytes};
-pub use source::{Format, Source};
+#[cfg(feature = "read")]
+pub use format::Format;
+pub use model_file::{FORMAT_VERSION, Input, ModelFile, cbor, save, to_bytes};
+#[cfg(feature = "read")]
+pub use source::Source;
 pub use text::{Number, printable};

@@ -1,4 +1,4 @@
-//! Where data come from, and which format they are in.
+//! Where data come from.
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Cursor, Read};
@@ -7,10 +7,9 @@ use std::sync::Arc;
 
 use encoding_rs::Encoding;
 use encoding_rs_io::DecodeReaderBytesBuilder;
-use flate2::bufread::MultiGzDecoder;
 
 use crate::atomic::is_open_stream;
-use crate::{Error, Result, libsvm, model_file};
+use crate::{Error, Result};
 
 /// A data file that can be read any number of times, gzipped or not.
 #[derive(Debug, Clone)]
@@ -25,28 +24,6 @@ enum Place {
     File(PathBuf),
     Memory(Arc<[u8]>),
 }
-
-/// The formats of data.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Format {
-    /// Rows of cells with any separator.
-    Csv,
-    /// `label index:value ...`
-    Libsvm,
-    /// One NumPy array.
-    Npy,
-}
-
-/// How files that are not data start, and what to do about them.
-const FOREIGN: [(&[u8], &str); 7] = [
-    (model_file::MAGIC, "this is a Mercer model, not data; check the order of the arguments"),
-    (b"PK\x03\x04", "this is a workbook, or a zip or .npz archive; save the sheet as CSV, or unzip the archive"),
-    (b"\xd0\xcf\x11\xe0", "this is an Excel workbook; save the sheet as CSV"),
-    (b"PAR1\x15", "this is a Parquet file; save the table as CSV"),
-    (b"BZh91AY", "this is compressed by bzip2; unpack it, or use gzip"),
-    (b"\xfd7zXZ", "this is compressed by xz; unpack it, or use gzip"),
-    (b"\x28\xb5\x2f\xfd", "this is compressed by zstd; unpack it, or use gzip"),
-];
 
 impl Source {
     /// The file at `path`, or standard input for `-`. What cannot be read twice, such as a pipe,
@@ -85,7 +62,9 @@ impl Source {
     pub fn encoding(mut self, label: &str) -> Result<Self> {
         let unknown =
             || Error::Format(format!("unknown encoding `{label}`; give one such as windows-1252 or shift_jis"));
-        self.encoding = Some(Encoding::for_label(label.as_bytes()).ok_or_else(unknown)?);
+        let encoding = Encoding::for_label(label.as_bytes()).ok_or_else(unknown)?;
+        // The decoder would replace bad bytes, where the readers refuse them.
+        self.encoding = Some(encoding).filter(|&encoding| encoding != encoding_rs::UTF_8);
         Ok(self)
     }
 
@@ -94,21 +73,9 @@ impl Source {
         &self.name
     }
 
-    /// The format, from the contents.
-    pub fn format(&self) -> Result<Format> {
-        self.naming(|| {
-            let mut start = Vec::new();
-            self.bytes()?.take(8).read_to_end(&mut start)?;
-            if let Some((_, remedy)) = FOREIGN.iter().find(|foreign| start.starts_with(foreign.0)) {
-                return Err(Error::Format(remedy.to_string()));
-            }
-            if start.starts_with(b"\x93NUMPY") {
-                return Ok(Format::Npy);
-            }
-            start.clear();
-            self.text()?.take(1 << 16).read_to_end(&mut start)?;
-            Ok(if libsvm::resembles(&String::from_utf8_lossy(&start)) { Format::Libsvm } else { Format::Csv })
-        })
+    /// Whether its text goes through a decoder that was named.
+    pub(crate) fn is_decoded(&self) -> bool {
+        self.encoding.is_some()
     }
 
     /// Runs `read`, and adds this file's name to its error.
@@ -122,22 +89,29 @@ impl Source {
             Place::File(path) => Box::new(BufReader::new(File::open(path)?)),
             Place::Memory(bytes) => Box::new(Cursor::new(bytes.clone())),
         };
-        let is_packed = stored.fill_buf()?.starts_with(b"\x1f\x8b");
-        Ok(if is_packed { Box::new(Unpacked(MultiGzDecoder::new(stored))) } else { Box::new(stored) })
+        if !stored.fill_buf()?.starts_with(b"\x1f\x8b") {
+            return Ok(Box::new(stored));
+        }
+        #[cfg(feature = "gzip")]
+        return Ok(Box::new(Unpacked(flate2::bufread::MultiGzDecoder::new(stored))));
+        #[cfg(not(feature = "gzip"))]
+        Err(io::Error::other("this is compressed by gzip; unpack it, or build mercer-io with its feature `gzip`"))
     }
 
     /// The contents as text that is meant to be UTF-8.
     pub(crate) fn text(&self) -> io::Result<BufReader<Lines>> {
         let mut decoder = DecodeReaderBytesBuilder::new();
         decoder.encoding(self.encoding).bom_override(true).utf8_passthru(true).strip_bom(true);
-        let lines = Lines { inner: Box::new(decoder.build(self.bytes()?)), last: b'\n', has_ended: false };
+        let lines = Lines { inner: Box::new(decoder.build(self.bytes()?)), last: b'\n' };
         Ok(BufReader::with_capacity(1 << 16, lines))
     }
 }
 
 /// A gzip stream whose errors say what they are about.
-struct Unpacked(MultiGzDecoder<Box<dyn BufRead>>);
+#[cfg(feature = "gzip")]
+struct Unpacked(flate2::bufread::MultiGzDecoder<Box<dyn BufRead>>);
 
+#[cfg(feature = "gzip")]
 impl Read for Unpacked {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let explain = |error: io::Error| {
@@ -150,13 +124,10 @@ impl Read for Unpacked {
     }
 }
 
-/// Text in which every line, the last included, ends in one `\n`. The csv crate counts only
-/// that byte as a line, and at a time that depends on what precedes it.
+/// Text in which every line, the last included, ends in one `\n`.
 pub(crate) struct Lines {
     inner: Box<dyn Read>,
     last: u8,
-    /// Whether a reader has asked for more than there is.
-    pub has_ended: bool,
 }
 
 impl Read for Lines {
@@ -164,9 +135,9 @@ impl Read for Lines {
         while !buffer.is_empty() {
             let len = self.inner.read(buffer)?;
             if len == 0 {
-                self.has_ended = matches!(std::mem::replace(&mut self.last, b'\n'), b'\n' | b'\r');
+                let has_ended = matches!(std::mem::replace(&mut self.last, b'\n'), b'\n' | b'\r');
                 buffer[0] = b'\n';
-                return Ok(usize::from(!self.has_ended));
+                return Ok(usize::from(!has_ended));
             }
             if self.last != b'\r' && memchr::memchr(b'\r', &buffer[..len]).is_none() {
                 self.last = buffer[len - 1];

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Mutex;
 
-use mercer_io::table::{Encoder, Encoding, Header, Roles, Survey, Table, Tally};
+use mercer_io::table::Encoding;
 use mercer_io::{Input, ModelFile};
 use mercer_models::gram::{Basis, Expansion};
 use mercer_models::kernels::{Data, Matrix, RowBuf, Shape};
@@ -19,6 +19,8 @@ use crate::error::{Failure, Result, guarded};
 use crate::kernel::Kernel;
 use crate::parts;
 use crate::runner::{Length, Runner};
+
+mod frame;
 
 type Array<'py> = Bound<'py, PyArray2<f64>>;
 
@@ -45,7 +47,7 @@ impl Model {
     }
 
     /// The model at the end of any pipeline.
-    fn last(&self) -> &dyn mercer_models::Model {
+    pub fn last(&self) -> &dyn mercer_models::Model {
         self.whole().downcast::<FittedPipeline>().map_or(self.whole(), FittedPipeline::model)
     }
 
@@ -79,7 +81,7 @@ impl Model {
     }
 
     /// The unit of each target, in which the model at the end predicts.
-    fn target_scales(&self) -> Vec<f64> {
+    pub fn target_scales(&self) -> Vec<f64> {
         let scales = self.whole().downcast::<FittedPipeline>().map_or(&[][..], FittedPipeline::target_scales);
         (0..self.whole().score_names().len()).map(|target| scales.get(target).map_or(1.0, |own| own.scale)).collect()
     }
@@ -261,24 +263,15 @@ impl Model {
         )
     }
 
-    /// The model's input for a table of cells as text, and notes on what was odd in it.
+    /// The model's input for the columns of a data frame, and notes on what was odd in them.
     fn encode<'py>(
         &self,
         py: Python<'py>,
         names: Vec<String>,
-        cells: Vec<Vec<String>>,
+        columns: Vec<Vec<Bound<'py, PyAny>>>,
     ) -> Result<(Bound<'py, PyAny>, Vec<String>)> {
         let encoding = self.file.encoding().ok_or_else(|| Failure::value("the model was not trained on a table"))?;
-        let (encoded, notes) = Runner::default().run(py, Length::Brief, |_| {
-            // A last column that is never empty keeps a row of missing cells from being skipped as blank.
-            let mut table = Table::new(names.len() + 1);
-            (1..).zip(&cells).for_each(|(line, row)| table.push(line, row.iter().map(String::as_str).chain(["0"])));
-            let header = Header::named(names.iter().map(String::as_str).chain([""]));
-            let (mut survey, mut tally) = (Survey::new(header, &Roles::default())?, Tally::default());
-            survey.add(&table);
-            let encoder = Encoder::new(encoding, &survey)?;
-            Ok((encoder.encode(&table, &mut tally)?, encoder.notes(&tally)))
-        })?;
-        Ok((rows_to_python(py, encoded.dataset.data.view())?, notes))
+        let (rows, notes) = guarded(|| frame::encode(encoding, &names, &columns))?;
+        Ok((rows_to_python(py, rows.view())?, notes))
     }
 }

@@ -64,3 +64,25 @@ def test_what_is_no_model_file(tmp_path, X, y):
     (tmp_path / "model").write_text("text")
     with pytest.raises(ValueError, match="not a Mercer model"):
         mercer.load(tmp_path / "model")
+
+
+def test_a_frame_and_its_file_get_the_same_predictions(program, tmp_path):
+    rng = np.random.default_rng(0)
+    levels = {"veneer": ["None", "brick", "", "none"], "region": ["NA", "EU"], "rooms": ["01", "02"]}
+    frame = pd.DataFrame({name: rng.choice(cells, 200) for name, cells in levels.items()})
+    frame = frame.assign(pool=rng.choice(["TRUE", "FALSE", ""], 200), day="2024-01-31", y=rng.normal(size=200))
+    frame.to_csv(tmp_path / "rows.csv", index=False)
+    program("train", tmp_path / "rows.csv", "--target", "y", "--categorical", "rooms", "-o", tmp_path / "model")
+    expected = table(program("predict", tmp_path / "model", tmp_path / "rows.csv"))["prediction"]
+    frame = pd.read_csv(tmp_path / "rows.csv", parse_dates=["day"])
+    assert_allclose(mercer.load(tmp_path / "model").predict(frame), expected, atol=1e-9)
+
+
+def test_numbers_are_never_printed_and_parsed(program, tmp_path):
+    (tmp_path / "rows.csv").write_text("x;c;y\n0,5;a;1\n1,5;b;2\n2,5;a;4\n")
+    (tmp_path / "new.csv").write_text("x;c\n1,001;a\n")
+    program("train", tmp_path / "rows.csv", "--target", "y", "--model", "ridge", "-o", tmp_path / "model")
+    expected = table(program("predict", tmp_path / "model", tmp_path / "new.csv"))["prediction"]
+    for dtype in (float, object):
+        frame = pd.DataFrame({"x": pd.Series([1.001], dtype=dtype), "c": ["a"]})
+        assert_allclose(mercer.load(tmp_path / "model").predict(frame), expected)

@@ -1,31 +1,62 @@
-//! One loaded model answers single rows on several threads, as a server would have it.
+//! One loaded model answers single records on several threads, as a server would have it.
 
-use mercer_io::{Input, ModelFile};
-use mercer_models::Svc;
-use mercer_models::kernels::rbf;
-use mercer_tour::{Result, rings};
+use mercer_io::table::{RecordEncoder, Value};
+use mercer_io::{ModelFile, read_dataset};
+use mercer_models::{Context, Estimator, estimator};
+use mercer_tour::Result;
+
+const FIELDS: [&str; 7] =
+    ["island", "bill_length_mm", "bill_depth_mm", "flipper_length_mm", "body_mass_g", "sex", "year"];
+
+/// What a request holds, in the types that a server would parse it into.
+struct Request {
+    island: &'static str,
+    bill_mm: [f64; 2],
+    flipper_mm: u32,
+    mass_g: Option<u32>,
+}
+
+impl Request {
+    fn values(&self) -> [Value<'_>; 7] {
+        let [length, depth] = self.bill_mm.map(Value::from);
+        [self.island.into(), length, depth, self.flipper_mm.into(), self.mass_g.into(), Value::Missing, 2009.into()]
+    }
+}
+
+const REQUESTS: [(Request, &str); 3] = [
+    (Request { island: "Torgersen", bill_mm: [38.5, 18.4], flipper_mm: 187, mass_g: Some(3600) }, "Adelie"),
+    (Request { island: "dream", bill_mm: [50.1, 18.9], flipper_mm: 198, mass_g: None }, "Chinstrap"),
+    (Request { island: "Anvers", bill_mm: [48.0, 14.8], flipper_mm: 219, mass_g: Some(5200) }, "Gentoo"),
+];
 
 fn main() -> Result {
-    let (points, labels) = rings(400, 0.3, 0);
-    let bytes = mercer_io::to_bytes(&*Svc::new(rbf(0.5)).fit(&points, &labels)?, &Input::Plain)?;
-    let model = &*ModelFile::from_bytes(&bytes)?.model;
+    let data = read_dataset(concat!(env!("CARGO_MANIFEST_DIR"), "/../data/penguins.csv"), "species")?;
+    let model = data.pipeline(estimator("logistic")?).fit_model(&data.view()?, &Context::default())?;
+    let file = ModelFile::from_bytes(&mercer_io::to_bytes(&*model, &data.input)?)?;
+    let model = &*file.model;
+    let mut encoder = RecordEncoder::new(file.encoding().ok_or("not a model of a table")?, FIELDS)?;
 
     std::thread::scope(|scope| {
-        for seed in 1..=4 {
+        for _ in 0..4 {
+            // With an encoder and a scratch of its own, a thread takes no lock and allocates nothing.
+            let mut encoder = encoder.clone();
             scope.spawn(move || {
-                // With a scratch of its own, a thread takes no lock and allocates nothing.
-                let (mut scratch, (requests, truth)) = (model.scratch(), rings(1000, 0.2, seed));
-                for (row, label) in requests.iter_rows().zip(truth) {
-                    let class = model.predict_row(row, &mut scratch).expect("two finite numbers").class;
-                    assert_eq!(class.map(|class| model.classes()[class].as_str()), Some(label));
+                let mut scratch = model.scratch();
+                let mut probabilities = [0.0; 3];
+                for (request, species) in REQUESTS.iter().cycle().take(1000) {
+                    let record = encoder.encode(request.values()).expect("a value of the right type for each field");
+                    assert_eq!(record.unseen().next(), (request.island == "Anvers").then_some("island"));
+                    let prediction = model.predict_row(record, &mut scratch).expect("an encoded record");
+                    model.probabilities(prediction.scores, &mut probabilities).expect("a probability for each class");
+                    let class = prediction.class.expect("a classifier");
+                    assert!(model.classes()[class] == *species && probabilities[class] > 0.5);
                 }
             });
         }
     });
 
-    // A bad request is an error, and the model goes on.
-    assert!(model.predict_row(&[f64::NAN, 0.0], &mut model.scratch()).is_err());
-    assert!(model.predict_row(&[1.0], &mut model.scratch()).is_err());
-    println!("4 threads each answered 1,000 rows, all correctly");
+    // A bad request is an error, and the encoder goes on.
+    let error = encoder.encode(["Dream", "long", "18", "190", "", "", "2009"]).expect_err("`long` is no number");
+    println!("4 threads each answered 1,000 records, all correctly; a bad one gets: {error}");
     Ok(())
 }

@@ -4,7 +4,7 @@ use mercer_models::kernels::{Data, Sample};
 
 use crate::data::{DataOptions, Purpose};
 use crate::error::Result;
-use crate::options::{GlobalOptions, kernel_for};
+use crate::options::GlobalOptions;
 use crate::report::{Report, figure};
 use crate::views::evenly_spaced;
 
@@ -32,7 +32,7 @@ impl Check {
         let set = self.data.load(Purpose::AS_GIVEN, &context)?;
         let (dataset, data) = (set.view()?, set.dataset.data.view());
         data.require_finite().map_err(|error| set.explain(error))?;
-        let mut kernel = kernel_for(self.kernel.as_deref(), data.shape())?.unwrap_or_default();
+        let mut kernel = set.kernel(self.kernel.as_deref())?;
         match data {
             Data::Precomputed(matrix) if matrix.nrows() != matrix.ncols() => {
                 return Err(

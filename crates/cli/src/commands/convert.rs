@@ -65,7 +65,11 @@ fn labels(rows: &OwnedDataset, mut known: Vec<String>) -> Result<Vec<f64>> {
     let Some(classes) = &rows.classes else {
         return Ok(rows.values.iter().flat_map(|values| values.values()).copied().collect());
     };
-    let parsed = |names: &[String]| names.iter().map(|name| name.parse().ok()).collect::<Option<Vec<f64>>>();
+    // `1.1` and `1.10` are two classes, but would be one number.
+    let parsed = |names: &[String]| {
+        let numbers = names.iter().map(|name| name.parse().ok()).collect::<Option<Vec<f64>>>()?;
+        (1..numbers.len()).all(|place| !numbers[..place].contains(&numbers[place])).then_some(numbers)
+    };
     // This file may lack the one class that made the model's be numbered.
     let mut numbers = parsed(&known).and(parsed(classes.names()));
     let numbers = numbers.get_or_insert_with(|| {

@@ -6,7 +6,7 @@ use mercer_models::gram::Gram;
 
 use crate::data::{DataOptions, Purpose};
 use crate::error::Result;
-use crate::options::{GlobalOptions, kernel_for};
+use crate::options::GlobalOptions;
 use crate::output::Destination;
 
 /// The matrix is computed in bands of about this many entries, so it need not fit in memory.
@@ -33,7 +33,7 @@ impl GramMatrix {
         let (destination, context) = (Destination::new(self.output.as_deref(), self.data.paths())?, global.context());
         let set = self.data.load(Purpose::AS_GIVEN, &context)?;
         let rows = set.view()?;
-        let kernel = kernel_for(self.kernel.as_deref(), rows.data().shape())?.unwrap_or_default();
+        let kernel = set.kernel(self.kernel.as_deref())?;
         let gram = Gram::weighted(&kernel, rows.data(), rows.weights(), &context.compute)
             .map_err(|error| set.explain(error))?;
         let all: Vec<usize> = (0..gram.len()).collect();

@@ -10,7 +10,7 @@ use mercer_models::{Context, Dataset, Target, Transform};
 
 use crate::data::{DataOptions, Purpose, TrainingSet};
 use crate::error::{Result, refuse};
-use crate::options::{GlobalOptions, kernel_for};
+use crate::options::GlobalOptions;
 use crate::report::Report;
 
 #[derive(Debug, Args)]
@@ -34,7 +34,7 @@ impl TestOptions {
         if set.dataset.weights.is_some() {
             return refuse("a permutation test takes no weights; leave the column out with --ignore");
         }
-        let kernel = kernel_for(self.kernel.as_deref(), set.dataset.data.view().shape())?.unwrap_or_default();
+        let kernel = set.kernel(self.kernel.as_deref())?;
         set.prepared(&kernel, !self.no_scale, context).map(|rows| (kernel, rows))
     }
 

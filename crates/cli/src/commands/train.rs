@@ -6,7 +6,7 @@ use mercer_models::selection::{Evaluation, cross_validate};
 use mercer_models::{Context, Estimator, Model};
 
 use crate::console;
-use crate::data::{DataOptions, Loaded, Purpose, TrainingSet};
+use crate::data::{DataOptions, Loaded, Purpose, TrainingSet, stream};
 use crate::error::{Result, refuse};
 use crate::options::{FoldOptions, GlobalOptions, ModelOptions};
 use crate::output::Destination;
@@ -55,11 +55,11 @@ impl Train {
         let set = match loaded {
             Loaded::Whole(set) => set,
             Loaded::Surveyed(table) => {
-                let (name, ridge) = self.model.streaming(Some(&table.encoding))?;
+                let (name, ridge) = self.model.streaming(Some(&table))?;
                 console::notes(
                     (!self.stream).then_some("the table would pass --memory, so it is streamed, without folds"),
                 );
-                let (model, input, rows) = table.stream(&ridge, &context)?;
+                let (model, input, rows) = stream(*table, &ridge, &context)?;
                 report.fact("model", name);
                 report.fact("rows", rows);
                 return self.finish(&model, &input, &destination, report, global);

@@ -4,18 +4,17 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use mercer_io::csv::{self, CsvFile};
-use mercer_io::table::{DateOrder, Decimal, Roles};
-use mercer_io::{Format, Source};
+use mercer_io::table::{DateOrder, Decimal, Options, Roles};
+use mercer_io::{Format, ReadOptions, Source};
 use mercer_models::Context;
 
-use crate::error::{Result, refuse};
+use crate::error::Result;
 
 #[derive(Debug, Default, Args)]
 #[command(next_help_heading = "File (inferred unless given)")]
 pub struct FileOptions {
     /// The format of the data
-    #[arg(long, value_parser = choice(&[("csv", Format::Csv), ("libsvm", Format::Libsvm), ("npy", Format::Npy)]))]
+    #[arg(long, value_parser = choice(&[("csv", Format::Csv), ("arff", Format::Arff), ("fasta", Format::Fasta), ("libsvm", Format::Libsvm), ("npy", Format::Npy)]))]
     format: Option<Format>,
 
     /// What stands between cells: one character, `tab` or `space`
@@ -38,8 +37,8 @@ pub struct FileOptions {
     #[arg(long, value_name = "MARK", value_parser = choice(&[("point", Decimal::Point), ("comma", Decimal::Comma)]))]
     decimal: Option<Decimal>,
 
-    /// How to read 01/02/2024
-    #[arg(long, value_name = "ORDER", value_parser = choice(&[("day-first", DateOrder::DayFirst), ("month-first", DateOrder::MonthFirst)]))]
+    /// How to read 01/02/03
+    #[arg(long, value_name = "ORDER", value_parser = choice(&[("day-first", DateOrder::DayFirst), ("month-first", DateOrder::MonthFirst), ("year-first", DateOrder::YearFirst)]))]
     dates: Option<DateOrder>,
 
     /// The encoding of text that is not UTF-8, such as windows-1252
@@ -77,27 +76,16 @@ impl FileOptions {
         Ok(if let Some(label) = &self.encoding { source.encoding(label)? } else { source })
     }
 
-    /// The data file, and its format.
-    pub fn open(&self, path: &Path, context: &Context) -> Result<(Source, Format)> {
-        let source = self.source(path, context)?;
-        let format = self.format.map_or_else(|| source.format(), Ok)?;
-        if self.labels.is_some() && format != Format::Npy {
-            return refuse(format!("--labels is for .npy data, and {} holds its own; leave it out", source.name()));
-        }
-        Ok((source, format))
-    }
-
-    /// A table in which the caller will look for the columns `expected`.
-    pub fn table(&self, source: Source, expected: Vec<String>, expects_no_header: bool) -> Result<CsvFile> {
+    /// These flags as the library takes them, with no column in a role yet.
+    pub fn read_options(&self, context: &Context) -> Result<ReadOptions> {
         let header = (self.header || self.no_header).then_some(self.header);
-        Ok(CsvFile::open(
-            source,
-            &csv::Options { separator: self.separator, header, skip: self.skip, expected, expects_no_header },
-        )?)
-    }
-
-    /// The conventions that were given, and no column with a role yet.
-    pub fn roles(&self) -> Roles {
-        Roles { decimal: self.decimal, dates: self.dates, ..Roles::default() }
+        Ok(ReadOptions {
+            format: self.format,
+            layout: Options { separator: self.separator, header, skip: self.skip, ..Options::default() },
+            roles: Roles { decimal: self.decimal, dates: self.dates, ..Roles::default() },
+            index_base: self.index_base,
+            labels: self.labels.as_deref().map(|path| self.source(path, context)).transpose()?,
+            ..ReadOptions::default()
+        })
     }
 }

@@ -2,8 +2,6 @@
 
 mod answers;
 mod file;
-mod labels;
-mod matrix;
 mod origin;
 mod pooled;
 mod queries;
@@ -14,4 +12,5 @@ pub use answers::Answers;
 pub use file::FileOptions;
 pub use origin::Origin;
 pub use queries::ModelAndData;
+pub use stream::stream;
 pub use training::{DataOptions, Loaded, Purpose, TrainingSet};

@@ -1,7 +1,7 @@
 //! The way back from a row and column of features to a line and a name in the file.
 
-use mercer_io::Number;
 use mercer_io::table::quoted;
+use mercer_io::{Input, Number};
 use mercer_models::kernels::{Data, Error as Kernel, RowBuf};
 use mercer_models::{Error as Model, gram};
 
@@ -24,9 +24,15 @@ pub struct Origin {
 }
 
 impl Origin {
+    /// The origin of rows of a file that is read as `input` says.
+    pub fn new(file: &str, lines: Vec<u64>, features: Vec<String>, input: &Input) -> Self {
+        let base = if let Input::Libsvm { base } = input { *base as usize } else { 1 };
+        Self { file: file.into(), lines, features, base, ..Self::default() }
+    }
+
     /// The origin of rows of a table.
     pub fn of_table(file: &str, lines: Vec<u64>, features: Vec<String>) -> Self {
-        Self { file: file.into(), lines, features, base: 1, ..Self::default() }
+        Self::new(file, lines, features, &Input::Plain)
     }
 
     /// The origin of some of these rows.

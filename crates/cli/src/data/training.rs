@@ -3,23 +3,21 @@
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use mercer_io::csv::CsvFile;
-use mercer_io::table::{Encoded, Encoder, Encoding, Guess, Roles, Survey, Tally};
-use mercer_io::{Format, Input, Source, libsvm};
-use mercer_models::gram::Compute;
+use mercer_io::dataset::SurveyedTable;
+use mercer_io::table::{Guess, Hold, Roles};
+use mercer_io::{Input, Note, ReadOptions, Setting, TrainingData};
 use mercer_models::kernels::{AnyKernel, OwnedData};
 use mercer_models::preprocess::{Impute, Standardize};
 use mercer_models::selection::Folds;
 use mercer_models::{Context, Dataset, Estimator, OwnedDataset, Preprocessor, Task};
 
-use super::matrix::Bare;
 use super::{FileOptions, Origin};
 use crate::console;
-use crate::error::{Error, InFile, Result, refuse};
+use crate::error::{Error, Result, refuse, with_flags};
 
 #[derive(Debug, Args)]
 pub struct DataOptions {
-    /// CSV, TSV, LIBSVM or .npy data, gzipped or not; - for standard input
+    /// CSV, TSV, ARFF, FASTA, LIBSVM or .npy data, gzipped or not; - for standard input
     #[arg(value_name = "DATA", help_heading = None)]
     pub path: PathBuf,
 
@@ -31,7 +29,7 @@ pub struct DataOptions {
     #[arg(long, value_name = "COLUMN", help_heading = "Columns")]
     pub weights: Option<String>,
 
-    /// Learn from this column's strings alone; the default kernel is a normalised 5-spectrum
+    /// Learn from this column's strings alone; the default kernel is a normalised spectrum
     #[arg(long, value_name = "COLUMN", help_heading = "Columns", conflicts_with = "precomputed")]
     text: Option<String>,
 
@@ -77,17 +75,31 @@ impl Purpose<'_> {
     pub const AS_GIVEN: Self =
         Self { task: Some(Task::Embedding), group: None, time: None, guess: Guess::Types, has_no_model: true };
 
-    fn settle(&self, is_quantity: impl FnOnce() -> bool) -> Task {
-        self.task.unwrap_or_else(|| {
-            if !is_quantity() {
-                return Task::Classification;
-            }
-            console::notes(
-                (!self.has_no_model).then_some("the target is taken for a quantity; --model svc takes it for classes"),
-            );
-            Task::Regression
-        })
+    /// Says so if the target was taken for a quantity.
+    fn remark_on(&self, task: Task) {
+        let is_guessed = self.task.is_none() && task == Task::Regression && !self.has_no_model;
+        console::notes(is_guessed.then_some("the target is taken for a quantity; --model svc takes it for classes"));
     }
+
+    /// An error in reading, with a remedy that suits the command.
+    fn explain(&self, error: mercer_io::Error) -> Error {
+        match (error.kind(), error.setting(), self.has_no_model) {
+            (mercer_io::Error::Format(_), Some(Setting::Target), true) => {
+                Error::Refused("name the second variable with --target COLUMN".into())
+            }
+            (mercer_io::Error::Format(_), Some(Setting::Target), false) => Error::Refused(
+                "say what to predict with --target COLUMN, or choose a model that needs none, such as one-class".into(),
+            ),
+            _ => error.into(),
+        }
+    }
+}
+
+/// Writes notes to standard error, and gives them as they were written.
+pub(super) fn announce(notes: impl IntoIterator<Item = Note>) -> Vec<String> {
+    let notes = with_flags(notes);
+    console::notes(&notes);
+    notes
 }
 
 /// Training rows in memory, with all that is needed to save a model of them or to blame a line.
@@ -101,9 +113,29 @@ pub struct TrainingSet {
     /// Each row's group and time, if they were asked for.
     pub groups: Vec<String>,
     pub times: Vec<f64>,
+    /// A kernel that suits the rows, if they are strings.
+    pub string_kernel: Option<AnyKernel>,
 }
 
 impl TrainingSet {
+    /// Says on standard error what was guessed, filled in or left out in reading `file`, and stores that.
+    fn new(data: TrainingData, file: &str) -> Self {
+        let TrainingData {
+            dataset, task, mut input, notes, string_kernel, feature_names, lines, groups, times, ..
+        } = data;
+        let notes = announce(notes);
+        if let Input::Table(encoding) = &mut input {
+            encoding.notes = notes;
+        }
+        let origin = Origin::new(file, lines, feature_names, &input);
+        Self { dataset, task, input, origin, groups, times, string_kernel }
+    }
+
+    /// The kernel that was typed, or else the default for these rows.
+    pub fn kernel(&self, expression: Option<&str>) -> Result<AnyKernel> {
+        Ok(expression.map(str::parse).transpose()?.or_else(|| self.string_kernel.clone()).unwrap_or_default())
+    }
+
     /// The rows, after their checks.
     pub fn view(&self) -> Result<Dataset<'_>> {
         self.dataset.view().map_err(|error| self.explain(error))
@@ -166,16 +198,6 @@ pub enum Loaded {
     Surveyed(Box<SurveyedTable>),
 }
 
-/// A table after its first pass, from which it can be loaded or streamed.
-#[derive(Debug)]
-pub struct SurveyedTable {
-    pub file: CsvFile,
-    pub survey: Survey,
-    pub task: Task,
-    pub encoding: Encoding,
-    pub encoder: Encoder,
-}
-
 impl DataOptions {
     /// The files that are read, which no output may replace.
     pub fn paths(&self) -> impl Iterator<Item = &Path> {
@@ -184,46 +206,44 @@ impl DataOptions {
 
     /// Reads all rows, and says on standard error what was guessed, filled in or left out.
     pub fn load(&self, purpose: Purpose<'_>, context: &Context) -> Result<TrainingSet> {
-        self.load_opened(self.file.open(&self.path, context)?, purpose, context)
-    }
-
-    fn load_opened(&self, opened: (Source, Format), purpose: Purpose<'_>, context: &Context) -> Result<TrainingSet> {
-        let mut set = match opened {
-            (source, Format::Csv) => self.survey(source, purpose, Some(&context.compute))?.load(context)?,
-            (source, format) => self.load_matrix(&source, format, purpose, context)?,
-        };
-        set.dataset.data = match set.dataset.data {
-            OwnedData::F64(values) if self.precomputed => OwnedData::Precomputed(values),
-            data => data,
-        };
-        Ok(set)
+        let options = self.read_options(purpose, context)?;
+        let source = self.file.source(&self.path, context)?;
+        let data = options.read(source.clone(), &context.compute).map_err(|error| purpose.explain(error))?;
+        purpose.remark_on(data.task);
+        Ok(TrainingSet::new(data, source.name()))
     }
 
     /// Like [`DataOptions::load`], but leaves a table in its file if `must_stream`, or if it would
     /// pass the memory budget.
     pub fn load_or_survey(&self, purpose: Purpose<'_>, must_stream: bool, context: &Context) -> Result<Loaded> {
-        let set = match self.file.open(&self.path, context)? {
-            (source, Format::Csv) if !self.precomputed => {
-                let table = self.survey(source, purpose, None)?;
-                if must_stream
-                    || table.file.afford(table.survey.rows(), table.encoder.width(), &context.compute).is_err()
-                {
-                    return Ok(Loaded::Surveyed(table.into()));
-                }
-                table.load(context)?
+        let (options, compute) = (self.read_options(purpose, context)?, &context.compute);
+        let source = self.file.source(&self.path, context)?;
+        let format = options.format_of(&source)?;
+        let data = if format.is_table() && !self.precomputed {
+            let hold = if must_stream { Hold::Nothing } else { Hold::IfRoom };
+            let mut table =
+                options.survey(source.clone(), format, hold, compute).map_err(|error| purpose.explain(error))?;
+            if must_stream || table.file.afford(&table.encoder, compute).is_err() {
+                purpose.remark_on(table.task);
+                table.file.release();
+                table.encoding.notes = announce(table.notes.drain(..));
+                return Ok(Loaded::Surveyed(table.into()));
             }
-            _ if must_stream => {
-                return refuse("only a table of features, such as a CSV file, can be streamed; leave out --stream");
-            }
-            opened => self.load_opened(opened, purpose, context)?,
+            table.read(compute)?
+        } else if must_stream {
+            return refuse("only a table of features, such as a CSV file, can be streamed; leave out --stream");
+        } else {
+            options.read(source.clone(), compute).map_err(|error| purpose.explain(error))?
         };
-        Ok(Loaded::Whole(set.into()))
+        purpose.remark_on(data.task);
+        Ok(Loaded::Whole(TrainingSet::new(data, source.name()).into()))
     }
 
-    pub(super) fn roles(&self, purpose: Purpose<'_>) -> Roles {
-        Roles {
+    /// These flags as the library takes them.
+    pub(super) fn read_options(&self, purpose: Purpose<'_>, context: &Context) -> Result<ReadOptions> {
+        let options = self.file.read_options(context)?;
+        let roles = Roles {
             targets: self.target.clone(),
-            keeps_unlabelled: purpose.task.is_some_and(|task| !task.is_supervised()),
             weights: self.weights.clone(),
             group: purpose.group.map(String::from),
             time: purpose.time.map(String::from),
@@ -232,83 +252,9 @@ impl DataOptions {
             numeric: self.numeric.clone(),
             keep: self.keep.clone(),
             ignore: self.ignore.clone(),
-            guess: if self.precomputed { Guess::Nothing } else { purpose.guess },
-            ..self.file.roles()
-        }
-    }
-
-    pub(super) fn table(&self, source: Source) -> Result<CsvFile> {
-        self.file.table(source, [&self.target[..], &self.ignore, self.text.as_slice()].concat(), false)
-    }
-
-    /// Makes the first pass over a table, in bounded memory, and says what was guessed. A fit that
-    /// may stream gives no `budget`, since it need not hold the rows.
-    fn survey(&self, source: Source, purpose: Purpose<'_>, budget: Option<&Compute>) -> Result<SurveyedTable> {
-        let (roles, mut file) = (self.roles(purpose), self.table(source)?);
-        if self.target.is_empty() && purpose.task.is_none_or(Task::is_supervised) {
-            return refuse(if purpose.has_no_model {
-                "name the second variable with --target COLUMN"
-            } else {
-                "say what to predict with --target COLUMN, or choose a model that needs none, such as one-class"
-            });
-        }
-        let survey = file.survey_within(Survey::new(file.header().clone(), &roles).in_file(file.name())?, budget)?;
-        let task = purpose.settle(|| survey.target_is_quantity());
-        let mut encoding = Encoding::learn(&survey, task).in_file(file.name())?;
-        let encoder = Encoder::labelled(&encoding, &survey, task, &[]).in_file(file.name())?;
-        encoding.notes.splice(..0, file.notes().iter().cloned());
-        console::notes(&encoding.notes);
-        Ok(SurveyedTable { file, survey, task, encoding, encoder })
-    }
-
-    pub(super) fn require_no_columns(&self, source: &Source, format: Format, purpose: Purpose<'_>) -> Result<()> {
-        let lists = [&self.categorical, &self.numeric, &self.keep, &self.ignore];
-        let columns = [self.weights.as_deref(), self.text.as_deref(), purpose.group, purpose.time];
-        let has_target = format == Format::Libsvm && !self.target.is_empty();
-        if has_target || lists.iter().any(|list| !list.is_empty()) || columns.iter().any(Option::is_some) {
-            return refuse(format!(
-                "{} is not a table, so it has no columns to name; leave out the flags that name them",
-                source.name()
-            ));
-        }
-        Ok(())
-    }
-
-    pub(super) fn load_matrix(
-        &self,
-        source: &Source,
-        format: Format,
-        purpose: Purpose<'_>,
-        context: &Context,
-    ) -> Result<TrainingSet> {
-        self.require_no_columns(source, format, purpose)?;
-        let (rows, input) = if format == Format::Npy {
-            (Bare::npy(source, &self.target, &self.file, context)?, Input::Plain)
-        } else if self.precomputed {
-            let file = libsvm::read(source, Some(0), &context.compute)?;
-            let serials = file.serials().map_err(|error| error.in_file(source.name()))?;
-            (Bare::precomputed(source, file, &serials, context)?, Input::Serials(serials))
-        } else {
-            let file = libsvm::read(source, self.file.index_base, &context.compute)?;
-            let input = Input::Libsvm { base: file.base };
-            (Bare::libsvm(source, file), input)
+            guess: purpose.guess,
+            ..options.roles
         };
-        let task = purpose.settle(|| rows.labels.are_quantities());
-        let (dataset, origin) = rows.into_dataset(task)?;
-        Ok(TrainingSet { dataset, task, input, origin, groups: Vec::new(), times: Vec::new() })
-    }
-}
-
-impl SurveyedTable {
-    /// Makes the second pass, into memory.
-    fn load(self, context: &Context) -> Result<TrainingSet> {
-        let Self { file, survey, task, mut encoding, encoder } = self;
-        let mut tally = Tally::default();
-        let Encoded { dataset, lines, groups, times } = file.encode(&encoder, &survey, &mut tally, &context.compute)?;
-        let notes = encoder.notes(&tally);
-        console::notes(&notes);
-        encoding.notes.extend(notes);
-        let origin = Origin::of_table(file.name(), lines, encoding.feature_names());
-        Ok(TrainingSet { dataset, task, input: Input::Table(encoding), origin, groups, times })
+        Ok(ReadOptions { roles, task: purpose.task, is_precomputed: self.precomputed, ..options })
     }
 }

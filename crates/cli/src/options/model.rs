@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use clap::Args;
 use mercer_io::Input;
-use mercer_io::table::Encoding;
+use mercer_io::dataset::SurveyedTable;
 use mercer_models::kernels::{AnyKernel, Matrix, Shape};
 use mercer_models::preprocess::{Impute, Standardize};
 use mercer_models::ridge::StreamingRidge;
@@ -157,8 +157,9 @@ impl ModelOptions {
 
     /// The estimator with every parameter that was given, after imputation, scaling and any feature map.
     pub fn pipeline(&self, set: &TrainingSet) -> Result<Box<dyn Estimator>> {
-        let (shape, targets) = (set.dataset.data.view().shape(), set.dataset.values.as_ref().map_or(0, Matrix::ncols));
-        let mut pipeline = Pipeline::new(self.estimator(targets, shape)?).scale_target(!self.no_scale);
+        let targets = set.dataset.values.as_ref().map_or(0, Matrix::ncols);
+        let mut pipeline =
+            Pipeline::new(self.estimator(targets, set.string_kernel.as_ref())?).scale_target(!self.no_scale);
         if let Input::Table(_) = set.input {
             pipeline = pipeline.step(Impute {});
         }
@@ -166,27 +167,33 @@ impl ModelOptions {
             pipeline = pipeline.step(set.standardize());
         }
         if let Some(features) = &self.features {
-            pipeline = features.add_to(pipeline, kernel_for(self.kernel.as_deref(), shape)?);
+            pipeline = features.add_to(pipeline, self.kernel_or(set.string_kernel.as_ref())?);
         }
         self.assign(pipeline.into())
     }
 
     /// The same as [`ModelOptions::pipeline`] for a table that is streamed; an error if this model
-    /// cannot be. Before the table is known, leave `encoding` out to learn just that.
-    pub fn streaming(&self, encoding: Option<&Encoding>) -> Result<(&'static str, StreamingRidge)> {
+    /// cannot be. Before the table is known, leave it out to learn just that.
+    pub fn streaming(&self, table: Option<&SurveyedTable>) -> Result<(&'static str, StreamingRidge)> {
         if self.features.is_some() || self.proba {
             return refuse("a streamed fit has no feature map and no probabilities; leave out --features and --proba");
         }
-        let (targets, shape) = encoding.map_or((2, Shape::Numbers(1)), |table| (table.targets().len(), table.shape()));
-        let estimator = self.assign(self.estimator(targets, shape)?)?;
+        let encoding = table.map(|table| &table.encoding);
+        let targets = encoding.map_or(2, |encoding| encoding.targets().len());
+        let estimator = self.assign(self.estimator(targets, table.and_then(|table| table.string_kernel.as_ref()))?)?;
         let mut ridge = StreamingRidge::new(&*estimator)?;
         (ridge.impute, ridge.scale_target) = (true, !self.no_scale);
         ridge.standardize = encoding.filter(|_| !self.no_scale).map(|table| Standardize { except: table.indicators() });
         Ok((estimator.name(), ridge))
     }
 
-    /// The estimator alone, for rows of this shape with this many numeric targets.
-    fn estimator(&self, targets: usize, shape: Shape) -> Result<Box<dyn Estimator>> {
+    /// The kernel that was typed, or else that for strings. `None` leaves the model's default.
+    fn kernel_or(&self, for_strings: Option<&AnyKernel>) -> Result<Option<AnyKernel>> {
+        Ok(self.kernel.as_deref().map(str::parse).transpose()?.or_else(|| for_strings.cloned()))
+    }
+
+    /// The estimator alone, for this many numeric targets. Rows that are strings come with a kernel.
+    fn estimator(&self, targets: usize, string_kernel: Option<&AnyKernel>) -> Result<Box<dyn Estimator>> {
         let defaults = match self.features {
             Some(_) => ["primal-logistic", "primal-ridge", "primal-ridge"],
             None => ["svc", "svr", "ridge"],
@@ -196,9 +203,9 @@ impl ModelOptions {
         if self.proba && estimator.task() != Task::Classification {
             return refuse(format!("--proba is for classifiers, and `{name}` is not one; leave it out"));
         }
-        let shape = if self.features.is_some() { Shape::Numbers(1) } else { shape };
+        let kernel = self.kernel_or(string_kernel.filter(|_| self.features.is_none()))?;
         let is_mapped = self.features.as_ref().is_some_and(FeatureStep::takes_kernel);
-        match (estimator.kernel().is_some(), is_mapped, kernel_for(self.kernel.as_deref(), shape)?) {
+        match (estimator.kernel().is_some(), is_mapped, kernel) {
             (true, true, _) => {
                 return refuse(format!(
                     "these --features stand for the kernel, and `{name}` has its own; use a primal-* model"

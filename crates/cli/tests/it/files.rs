@@ -135,7 +135,9 @@ fn arrays_take_their_targets_from_a_column_or_a_file() {
         assert_eq!(folder.json(&format!("evaluate m {data}"))["metrics"]["accuracy"], 1.0);
     }
     folder.fails("train x.npy", &["--labels"]);
-    folder.write("long.txt", "1\n0\n1\n").fails("train x.npy --labels long.txt", &["long.txt has 3 rows", "have 2"]);
+    folder
+        .write("long.txt", "1\n0\n1\n")
+        .fails("train x.npy --labels long.txt", &["long.txt: there are 3 rows", "have 2"]);
     folder.write("gap.npy", npy("2,", &[0.0, f64::NAN])).fails("train x.npy --labels gap.npy", &["gap.npy: row 2"]);
     folder.run("train xy.npy --labels y.npy -o wide");
     folder.fails("plot model wide x.npy --labels y.npy -o p.svg", &["x.npy: expected 2 columns"]);

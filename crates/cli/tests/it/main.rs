@@ -9,6 +9,7 @@ mod manners;
 mod models;
 mod plot;
 mod stream;
+mod tables;
 mod tune;
 
 use std::fs;

@@ -39,7 +39,7 @@ fn labels_and_names_stay_text() {
 fn each_kind_of_model_has_its_picture() {
     let folder = Folder::new();
     for (model, flags, phrases) in [
-        ("-t species", "-x flipper_length_mm", &["Decision regions", "8 other features", "Gentoo", "220"][..]),
+        ("-t species", "-x flipper_length_mm", &["Decision regions", "9 other features", "Gentoo", "220"][..]),
         ("-t body_mass_g", "", &["predicted body_mass_g", "6000"]),
         ("-t body_mass_g --model gp", "-x bill_depth_mm", &["Regression curve", "2 deviations"]),
         ("--model pca -t species", "", &["by species", "Chinstrap"]),

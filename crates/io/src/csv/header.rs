@@ -2,9 +2,8 @@
 
 use std::collections::HashSet;
 
-use crate::table::{Header, is_missing, is_value};
+use crate::table::{Header, Options, is_missing, is_value};
 
-use super::Options;
 use super::sample::{Row, Sample};
 
 /// What a row is to its table.
@@ -50,7 +49,9 @@ impl<'a> Judge<'a> {
         if self.has_expected_name(row) || words.len() >= self.values(row).max(1) {
             return Role::Header;
         }
-        let is_likely = if self.numeric.is_empty() {
+        let is_likely = if self.repeats_earlier_names(row) {
+            true
+        } else if self.numeric.is_empty() {
             // With nothing but words to go by, a name is what does not recur in its column.
             let recurs = |&column: &usize| {
                 self.sample.rows.iter().filter(|other| other.cell(column) == row.cell(column)).count() > 1
@@ -58,9 +59,60 @@ impl<'a> Judge<'a> {
             !self.options.expects_no_header && !self.used.iter().any(recurs)
         } else {
             // As in `id,2019,2020,2021`.
-            words.contains(&0) || words.contains(&(self.sample.width - 1)) || self.sample.numbers_the_columns(row)
+            words.contains(&0) || words.contains(&(self.sample.width - 1)) || self.has_numbers_for_names(row)
         };
         if is_likely { Role::LikelyHeader } else { Role::Data }
+    }
+
+    /// Whether a row is some of an earlier header's names, in their order.
+    fn repeats_earlier_names(&self, row: &Row) -> bool {
+        let mut names = self.options.earlier_names.iter();
+        row.cells.len() > 1 && row.cells.iter().all(|cell| names.any(|name| name == cell))
+    }
+
+    /// The steps from each of a row's numbers to the next.
+    fn steps(&self, row: &Row) -> Option<Vec<f64>> {
+        let cells = self.numeric.iter().map(|&column| row.cell(column)).skip_while(|cell| cell.is_empty());
+        let numbers: Vec<f64> = cells.map(|cell| cell.parse().ok()).collect::<Option<_>>()?;
+        Some(numbers.windows(2).map(|pair| pair[1] - pair[0]).collect())
+    }
+
+    /// Whether a row's numbers go up as those of names do: 0, 1, 2, or years, or wavelengths.
+    fn counts_up(&self, row: &Row) -> bool {
+        self.steps(row).is_some_and(|steps| {
+            let is_even = steps.iter().all(|&step| step == if steps.len() > 2 { steps[0] } else { 1.0 });
+            steps.iter().all(|&step| step > 0.0) && (is_even || steps.len() >= 12)
+        })
+    }
+
+    /// Whether a row with numbers above the numbers is too unlike the rows below to be one of them.
+    fn has_numbers_for_names(&self, row: &Row) -> bool {
+        let below: Vec<&Row> = self.sample.rows.iter().filter(|other| other.line > row.line).collect();
+        let cells = |column: usize| below.iter().map(move |other| other.cell(column));
+        let words: Vec<usize> =
+            self.used.iter().copied().filter(|column| self.numeric.binary_search(column).is_err()).collect();
+        let is_new =
+            |&column: &usize| !is_missing(row.cell(column)) && cells(column).all(|cell| cell != row.cell(column));
+        if below.is_empty() || self.options.expects_no_header || !words.iter().all(is_new) {
+            return false;
+        }
+        // What stands above a few levels and is none of them is a name, unless it is a rare class.
+        let has_levels = |&column: &usize| 3 * cells(column).collect::<HashSet<_>>().len() <= 2 * below.len();
+        let is_misplaced = |&column: &usize| is_value(row.cell(column)) && !cells(column).any(is_value);
+        let has_fractions = |other: &Row| self.numeric.iter().any(|&column| other.cell(column).contains('.'));
+        let is_whole_alone = !has_fractions(row) && below.iter().all(|other| has_fractions(other));
+        let first = self.numeric.iter().map(|&column| row.cell(column)).find(|cell| !cell.is_empty());
+        let is_counted_alone =
+            self.counts_up(row) && 4 * below.iter().filter(|other| self.counts_up(other)).count() < below.len();
+        if words.iter().any(has_levels) {
+            let is_telling = matches!(first, Some("0" | "1")) && (is_whole_alone || self.numeric.len() > 1)
+                || self.numeric.len() > 2
+                || self.numeric.len() > 1 && is_whole_alone;
+            let counts = is_counted_alone || self.numeric.len() == 1;
+            return words.iter().any(|column| has_levels(column) && is_misplaced(column)) || counts && is_telling;
+        }
+        let is_usual = first == Some("0") || below.len() >= 5;
+        is_counted_alone && is_usual && (self.numeric.len() > 4 || self.numeric.len() > 2 && is_whole_alone)
     }
 
     /// The row at which the table starts, and what that row is.

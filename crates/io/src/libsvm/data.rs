@@ -20,7 +20,7 @@ const PIECE_BYTES: usize = 128 << 10;
 pub struct LibsvmData {
     /// The features, as wide as the largest index needs.
     pub rows: SparseMatrix,
-    /// Each row's label or target.
+    /// Each row's label or target. Rows that are only to be predicted may have NaN.
     pub labels: Vec<f64>,
     /// Each row's line.
     pub lines: Vec<u64>,
@@ -28,30 +28,10 @@ pub struct LibsvmData {
     pub base: u32,
 }
 
-/// Whether the top of a file looks like LIBSVM data rather than a table.
-pub(crate) fn resembles(text: &str) -> bool {
-    let is_item = |token: &str| {
-        let is_index = |index: &str| index == "qid" || index.parse::<i128>().is_ok();
-        token.split_once(':').is_some_and(|(index, value)| is_index(index) && !value.contains([',', ';', '|', ':']))
-    };
-    // Not a date before its time of day, nor cells of a table.
-    let is_label = |token: &str| {
-        token.split(',').all(|part| part.parse::<f64>().is_ok())
-            || token.chars().all(char::is_alphabetic)
-            || is_item(token)
-    };
-    let lines = text.lines().map(|line| line.split('#').next().unwrap_or_default().split_whitespace());
-    let starts: Vec<_> = lines.filter_map(|mut tokens| tokens.next().zip(tokens.next())).take(50).collect();
-    // In a table of one number and one time, the times are under a name.
-    let is_headed =
-        starts.first().is_some_and(|start| !is_item(start.1) && text.lines().take(2).all(|line| line.contains('\t')));
-    !is_headed && 2 * starts.iter().filter(|start| is_label(start.0) && is_item(start.1)).count() > starts.len()
-}
-
 /// Reads a data file. Without a `base`, indices count from 0 if that index occurs, and else from 1.
 pub fn read(source: &Source, base: Option<u32>, compute: &Compute) -> Result<LibsvmData> {
     source.naming(|| {
-        let mut parsed = Rows::default();
+        let mut parsed = Rows::of_data();
         read_rows(&mut source.text()?, 1, &mut parsed, compute)?;
         if parsed.lines.is_empty() {
             return Err(Error::Format("there are no data rows; give at least one".into()));
@@ -64,7 +44,8 @@ pub fn read(source: &Source, base: Option<u32>, compute: &Compute) -> Result<Lib
 /// Adds the remaining lines, each with `heads` numbers before its items, to `rows`.
 pub(super) fn read_rows(text: &mut impl BufRead, heads: usize, rows: &mut Rows, compute: &Compute) -> Result<()> {
     let mut block = Vec::new();
-    while text.take(BLOCK_BYTES).read_to_end(&mut block)? > 0 {
+    let block_bytes = BLOCK_BYTES.min(compute.memory as u64 / 16 + 1);
+    while text.take(block_bytes).read_to_end(&mut block)? > 0 {
         text.take(MAX_LINE_BYTES).read_until(b'\n', &mut block)?;
         let (mut pieces, mut rest) = (Vec::new(), &block[..]);
         while let Some(end) = rest.get(PIECE_BYTES..).and_then(|tail| memchr::memchr(b'\n', tail)) {
@@ -73,7 +54,8 @@ pub(super) fn read_rows(text: &mut impl BufRead, heads: usize, rows: &mut Rows, 
             pieces.push(piece);
         }
         pieces.push(rest);
-        let parsed = compute.map(32.0 * block.len() as f64, pieces, |piece| Rows::parse(piece, heads));
+        let is_data = rows.is_data;
+        let parsed = compute.map(32.0 * block.len() as f64, pieces, |piece| Rows::parse(piece, heads, is_data));
         parsed.into_iter().try_for_each(|piece| rows.append(piece))?;
         if !block.ends_with(b"\n") {
             let problem = format!("the line is longer than the limit of {} MiB", MAX_LINE_BYTES >> 20);

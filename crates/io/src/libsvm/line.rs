@@ -2,10 +2,10 @@
 
 use std::io::{self, Write};
 
-use crate::table::quoted;
 use mercer_models::kernels::{Row, SparseMatrix};
 
-use crate::{Error, Number, Result};
+use crate::table::quoted;
+use crate::{Error, Number, Result, Setting};
 
 /// The largest index, as in LIBSVM.
 pub const MAX_INDEX: u32 = i32::MAX as u32;
@@ -24,6 +24,8 @@ pub(super) struct Rows {
     largest: u32,
     /// The lines seen, those that are empty or comments included.
     pub line_count: u64,
+    /// Whether the number before the items is a label, which need not be finite.
+    pub is_data: bool,
 }
 
 /// Where a line goes wrong, and how.
@@ -40,20 +42,25 @@ fn skip_spaces(line: &[u8], mut at: usize) -> usize {
     at
 }
 
-/// The finite number that fills the token at `at`, and the start of the next token.
+/// The number that fills the token at `at`, and the start of the next token.
 #[inline]
 fn number(line: &[u8], at: usize) -> Option<(f64, usize)> {
     let (value, len) = fast_float2::parse_partial::<f64, _>(&line[at..]).ok()?;
     let is_whole = line.get(at + len).is_none_or(|&byte| is_space(byte) || byte == b'#');
-    (is_whole && value.is_finite()).then(|| (value, skip_spaces(line, at + len)))
+    is_whole.then(|| (value, skip_spaces(line, at + len)))
 }
 
 impl Rows {
+    /// No rows of a data file yet.
+    pub fn of_data() -> Self {
+        Self { is_data: true, ..Self::default() }
+    }
+
     /// Parses whole lines that each start with `heads` numbers. Lines count from 1 within `text`.
-    pub fn parse(text: &[u8], heads: usize) -> Result<Self> {
+    pub fn parse(text: &[u8], heads: usize, is_data: bool) -> Result<Self> {
         let items = memchr::memchr_iter(b':', text).count();
         let mut rows =
-            Self { indices: Vec::with_capacity(items), values: Vec::with_capacity(items), ..Self::default() };
+            Self { indices: Vec::with_capacity(items), values: Vec::with_capacity(items), is_data, ..Self::default() };
         let mut start = 0;
         for end in memchr::memchr_iter(b'\n', text) {
             let line = &text[std::mem::replace(&mut start, end + 1)..end];
@@ -74,8 +81,9 @@ impl Rows {
             return Ok(());
         }
         for _ in 0..heads {
-            let (value, next) =
-                number(line, at).ok_or((at, "is not a finite number; a line is one label, then index:value items"))?;
+            let (value, next) = number(line, at)
+                .filter(|found| self.is_data || found.0.is_finite())
+                .ok_or((at, "is not a finite number; a line is one label, then index:value items"))?;
             self.heads.push(value);
             at = next;
         }
@@ -95,8 +103,13 @@ impl Rows {
             if colon == at || line.get(colon) != Some(&b':') {
                 return Err((at, "is not an item such as 3:0.5; correct it"));
             }
-            let (value, next) = number(line, colon + 1)
-                .ok_or((at, "has a value that is not a finite number; correct it, or leave it out for 0"))?;
+            let (value, next) =
+                number(line, colon + 1).filter(|found| found.0.is_finite()).ok_or_else(|| {
+                    match line[at..].iter().take_while(|&&byte| !is_space(byte)).any(|&byte| byte == b',') {
+                        true => (at, "has a comma in its value; write decimal points, and spaces between items"),
+                        false => (at, "has a value that is not a finite number; correct it, or leave it out for 0"),
+                    }
+                })?;
             self.indices.push(index as u32);
             self.values.push(value);
             at = next;
@@ -161,9 +174,9 @@ impl Rows {
     pub fn take_matrix(&mut self, base: Option<u32>) -> Result<(SparseMatrix, u32)> {
         let base = base.unwrap_or(u32::from(self.zero.is_none())).min(1);
         if let (Some(line), 1) = (self.zero, base) {
-            let problem = "index 0 occurs, but indices are taken to start at 1; give --index-base 0 here if only this \
+            let problem = "index 0 occurs, but indices are taken to start at 1; set the base to 0 here if only this \
                            file counts from 0, or when making the model if all do";
-            return Err(Error::on_line(line, problem));
+            return Err(Error::on_line(line, problem).advising(Setting::IndexBase));
         }
         let (mut indices, values) = (std::mem::take(&mut self.indices), std::mem::take(&mut self.values));
         indices.iter_mut().for_each(|index| *index -= base);

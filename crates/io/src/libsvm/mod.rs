@@ -14,7 +14,6 @@ mod export;
 mod import;
 mod line;
 
-pub(crate) use data::resembles;
 pub use data::{LibsvmData, MAX_LINE_BYTES, read, write};
 pub use export::export;
 pub use import::import;

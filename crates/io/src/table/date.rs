@@ -1,18 +1,28 @@
-//! Dates as people write them, read as days since 1970-01-01 UTC.
+//! Dates as people write them, read as days since 1970-01-01 UTC. Nothing here allocates.
 
 use jiff::civil::{Date, Time};
 use serde::{Deserialize, Serialize};
 
-use super::cell::{Readings, UNREADABLE};
-
-/// How to read 01/02/2024.
+/// How to read 01/02/03.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum DateOrder {
-    /// As the first of February.
+    /// As 1 February 2003.
     DayFirst,
-    /// As the second of January.
+    /// As 2 January 2003.
     MonthFirst,
+    /// As 3 February 2001.
+    YearFirst,
+}
+
+/// A cell that is a date under at least one order.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) struct Dates {
+    /// Its value under each [`DateOrder`].
+    pub days: [Option<f64>; 3],
+    /// What stands between its parts, if they are bare numbers whose order is open.
+    pub separator: Option<char>,
 }
 
 const MONTHS: &str = "january february march april may june july august september october november december";
@@ -30,8 +40,10 @@ enum Part {
 
 /// The place of a name, or of its first three or more letters, among `names`.
 fn find_name(names: &str, word: &str) -> Option<usize> {
-    let is_start = |name: &str| name.get(..word.len()).is_some_and(|start| start.eq_ignore_ascii_case(word));
-    names.split(' ').position(|name| word.len() >= 3 && is_start(name))
+    if word.len() < 3 || word.as_bytes()[0].is_ascii_digit() {
+        return None;
+    }
+    names.split(' ').position(|name| name.get(..word.len()).is_some_and(|start| start.eq_ignore_ascii_case(word)))
 }
 
 fn part(word: &str) -> Option<Part> {
@@ -46,14 +58,20 @@ fn part(word: &str) -> Option<Part> {
     }
 }
 
-/// The cell as a date, with or without a time of day.
-pub(super) fn date(cell: &str) -> Readings {
-    let is_plausible = (6..=48).contains(&cell.len()) && cell.bytes().any(|byte| byte.is_ascii_digit());
-    is_plausible.then(|| read(cell)).flatten().unwrap_or(UNREADABLE)
+fn days_since_1970(year: i16, month: i8, day: i8) -> Option<f64> {
+    let since = Date::new(year, month, day).ok()?.duration_since(Date::constant(1970, 1, 1));
+    Some(since.as_secs_f64() / 86_400.0)
 }
 
-fn read(cell: &str) -> Option<Readings> {
+/// The cell as a date, with or without a time of day.
+pub(super) fn date(cell: &str) -> Option<Dates> {
     use Part::{Month, Small, Year};
+    if !(6..=48).contains(&cell.len()) || !cell.bytes().any(|byte| byte.is_ascii_digit()) {
+        return None;
+    }
+    if let Some(days) = compact(cell) {
+        return Some(Dates { days: [Some(days); 3], separator: None });
+    }
     let (text, time) = match cell.find(':') {
         Some(colon) => {
             let start = cell[..colon].rfind([' ', 'T'])?;
@@ -61,55 +79,92 @@ fn read(cell: &str) -> Option<Readings> {
         }
         None => (cell, 0.0),
     };
-    let words = text.split([' ', '-', '/', '.', ',', '年', '月', '日']).filter(|word| !word.is_empty());
-    let mut parts: Vec<Part> =
-        words.filter(|word| find_name(WEEKDAYS, word).is_none()).map(part).collect::<Option<_>>()?;
-    if let [Small(_) | Month(_), _, last @ Small(_)] = &mut parts[..]
-        && let Small(year) = *last
-        // 1.2.10 and 1-2-10 are more often a version or a code.
-        && (text.len() >= 8 || text.contains('/'))
-    {
-        *last = Year(i16::from(year) + if year < 50 { 2000 } else { 1900 });
-    }
-    let days = |year, month, day| {
-        let since = Date::new(year, month, day).ok()?.duration_since(Date::constant(1970, 1, 1));
-        Some(since.as_secs_f64() / 86_400.0 + time)
-    };
-    Some(match parts[..] {
-        [Small(first), Small(second), Year(year)] if !text.contains('.') => {
-            [days(year, second, first), days(year, first, second)]
+    let mut parts = [Small(0); 3];
+    let mut count = 0;
+    for word in text.split([' ', '-', '/', '.', ',', '年', '月', '日']) {
+        if !word.is_empty() && find_name(WEEKDAYS, word).is_none() {
+            *parts.get_mut(count)? = part(word)?;
+            count += 1;
         }
+    }
+    let on = |year, month, day| Some(days_since_1970(year, month, day)? + time);
+    let full = |year: i8| i16::from(year) + if year < 50 { 2000 } else { 1900 };
+    // 1.2.10 and 1-2-10 are more often a version or a code.
+    let may_be_short = text.len() >= 8 || text.contains('/');
+    let open = text.chars().find(|letter| matches!(letter, '-' | '/' | '.'));
+    let has_one_mark = || text.matches(['-', '/', '.']).count() == 1;
+    let (days, separator) = match parts[..count] {
+        // As `15.5 6`, which is two numbers.
+        [Small(_), Small(_), Small(_) | Year(_)] if has_one_mark() => return None,
+        [Small(a), Small(b), Year(year)] => ([on(year, b, a), on(year, a, b), None], open),
+        [Small(a), Small(b), Small(c)] if may_be_short => {
+            ([on(full(c), b, a), on(full(c), a, b), on(full(a), b, c)], open)
+        }
+        [Small(a), Month(month), Small(c)] if may_be_short => {
+            ([on(full(c), month, a), on(full(c), month, a), on(full(a), month, c)], None)
+        }
+        [Month(month), Small(day), Small(year)] if may_be_short => ([on(full(year), month, day); 3], None),
         [Year(year), Small(month) | Month(month), Small(day)]
-        | [Small(day), Small(month) | Month(month), Year(year)]
-        | [Month(month), Small(day), Year(year)] => [days(year, month, day); 2],
-        [Month(month), Year(year)] | [Year(year), Month(month)] => [days(year, month, 1); 2],
-        [Year(year @ 1800..2200), Small(month)] if text.len() == 7 => [days(year, month, 1); 2],
-        _ => UNREADABLE,
-    })
+        | [Small(day), Month(month), Year(year)]
+        | [Month(month), Small(day), Year(year)] => ([on(year, month, day); 3], None),
+        [Month(month), Year(year)] | [Year(year), Month(month)] => ([on(year, month, 1); 3], None),
+        [Year(year @ 1800..2200), Small(month)] if text.len() == 7 => ([on(year, month, 1); 3], None),
+        _ => return None,
+    };
+    (days != [None; 3]).then_some(Dates { days, separator })
+}
+
+/// ISO 8601's basic format: `20240131T0930` or `20240131T093015.5Z`.
+fn compact(cell: &str) -> Option<f64> {
+    let (day, time) = (cell.get(..8)?, cell.get(8..)?.strip_prefix('T')?);
+    let (clock, zone) = split_clock(time);
+    day.bytes().all(|byte| byte.is_ascii_digit()).then_some(())?;
+    let days = days_since_1970(day[..4].parse().ok()?, day[4..6].parse().ok()?, day[6..].parse().ok()?)?;
+    Some(days + clock_time(clock.get(..2)?, clock.get(2..4)?, clock.get(4..).filter(|rest| !rest.is_empty()), zone)?)
 }
 
 /// `9:30`, `9:30:15.5 PM` or `21:30+02:00`, in days after midnight UTC.
 pub(super) fn time_of_day(text: &str) -> Option<f64> {
-    let end = text.find(|letter: char| !letter.is_ascii_digit() && letter != ':' && letter != '.');
-    let (clock, rest) = text.split_at(end.unwrap_or(text.len()));
+    let (clock, rest) = split_clock(text);
     let mut fields = clock.splitn(3, ':');
-    let (mut hour, minute): (i8, i8) = (fields.next()?.parse().ok()?, fields.next()?.parse().ok()?);
-    let second = fields.next().map_or(Ok(0.0), str::parse::<f64>).ok().filter(|&second| second < 61.0)?;
-    let rest = rest.trim().to_ascii_uppercase();
-    let mut zone = rest.as_str();
+    clock_time(fields.next()?, fields.next()?, fields.next(), rest)
+}
+
+fn split_clock(text: &str) -> (&str, &str) {
+    let end = text.find(|letter: char| !letter.is_ascii_digit() && letter != ':' && letter != '.');
+    text.split_at(end.unwrap_or(text.len()))
+}
+
+/// `rest` is AM or PM, a zone, or both.
+fn clock_time(hour: &str, minute: &str, second: Option<&str>, rest: &str) -> Option<f64> {
+    fn after<'a>(text: &'a str, word: &str) -> Option<&'a str> {
+        text.get(..word.len()).filter(|start| start.eq_ignore_ascii_case(word)).map(|_| text[word.len()..].trim_start())
+    }
+    let mut hour: i8 = hour.parse().ok()?;
+    let second = second.map_or(Ok(0.0), str::parse::<f64>).ok().filter(|&second| second < 61.0)?;
+    let mut zone = rest.trim();
     for (half, start) in [("AM", 0), ("PM", 12)] {
-        if let Some(after) = zone.strip_prefix(half).filter(|_| hour <= 12) {
-            (hour, zone) = (hour % 12 + start, after.trim_start());
+        if let Some(rest) = after(zone, half).filter(|_| hour <= 12) {
+            hour = hour % 12 + start;
+            zone = rest;
         }
     }
-    let offset = match zone.trim_start_matches("UTC").trim_start_matches("GMT").replace(':', "").as_str() {
-        "" | "Z" => 0,
-        offset if offset.starts_with(['+', '-']) && offset.len() == 3 => 60 * offset.parse::<i32>().ok()?,
-        offset if offset.starts_with(['+', '-']) && offset.len() == 5 => {
-            offset.parse::<i32>().ok().map(|digits| digits / 100 * 60 + digits % 100)?
-        }
+    let zone = ["UTC", "GMT", "Z"].iter().find_map(|name| after(zone, name)).unwrap_or(zone);
+    let since = Time::new(hour, minute.parse().ok()?, 0, 0).ok()?.duration_since(Time::midnight());
+    Some((since.as_secs_f64() + second - 60.0 * offset_minutes(zone)?) / 86_400.0)
+}
+
+/// Nothing, `+02`, `-0530` or `+05:30`.
+fn offset_minutes(zone: &str) -> Option<f64> {
+    if zone.is_empty() {
+        return Some(0.0);
+    }
+    let digits = zone.strip_prefix(['+', '-'])?;
+    let hours: u8 = digits.get(..2)?.parse().ok()?;
+    let minutes: u8 = match digits[2..].trim_start_matches(':') {
+        "" => 0,
+        minutes if minutes.len() == 2 => minutes.parse().ok()?,
         _ => return None,
     };
-    let since = Time::new(hour, minute, 0, 0).ok()?.duration_since(Time::midnight());
-    Some((since.as_secs_f64() + second - 60.0 * f64::from(offset)) / 86_400.0)
+    Some((60.0 * f64::from(hours) + f64::from(minutes)) * if zone.starts_with('-') { -1.0 } else { 1.0 })
 }

@@ -1,13 +1,13 @@
 use super::{MAX_COLUMNS, quoted};
+use crate::Setting;
 
-/// Why a table could not be turned into features. Lines are those given to
-/// [`Table::push`](super::Table::push), and remedies name the program's options.
+/// Why a table or a record could not be turned into features.
 #[derive(Debug, Clone, PartialEq, thiserror::Error)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "each message documents its variant")]
 pub enum Error {
     #[error("there is no column {}; {hint}", quoted(name))]
-    NoColumn { name: String, hint: String },
+    NoColumn { name: String, hint: String, setting: Option<Setting> },
 
     #[error("more than one column is named {}; rename one", quoted(.0))]
     RepeatedName(String),
@@ -15,21 +15,22 @@ pub enum Error {
     #[error("column {} is given two roles; give it one", quoted(.0))]
     TwoRoles(String),
 
-    #[error("line {line}, column {}: {} {problem}", quoted(column), quoted(value))]
-    Cell { line: u64, column: String, value: String, problem: String },
+    /// A record has no line.
+    #[error(
+        "{}column {}: {} {problem}",
+        line.map_or(String::new(), |line| format!("line {line}, ")), quoted(column), quoted(value)
+    )]
+    Cell { line: Option<u64>, column: String, value: String, problem: String, setting: Option<Setting> },
 
     #[error("there are no data rows{0}")]
     NoRows(&'static str),
-
-    #[error("no column is left as a feature{0}")]
-    NoFeatures(String),
 
     #[error("there are {found} {what}, past the limit of {MAX_COLUMNS}; use the sparse LIBSVM format or fewer columns")]
     TooWide { found: usize, what: &'static str },
 
     #[error(
         "the target {} has more than {} distinct values, too many to be classes; if it is a quantity, use a \
-         regression model such as svr", quoted(.0), mercer_models::MAX_CLASSES
+         regression model", quoted(.0), mercer_models::MAX_CLASSES
     )]
     TooManyClasses(String),
 
@@ -38,4 +39,20 @@ pub enum Error {
 
     #[error("{0}")]
     Mismatch(String),
+
+    /// What only the user can settle.
+    #[error("{0}")]
+    Undecided(String, Setting),
+}
+
+impl Error {
+    /// The option that would mend it, if there is one.
+    pub fn setting(&self) -> Option<Setting> {
+        match *self {
+            Self::NoColumn { setting, .. } | Self::Cell { setting, .. } => setting,
+            Self::TooManyClasses(_) => Some(Setting::Regression),
+            Self::Undecided(_, setting) => Some(setting),
+            _ => None,
+        }
+    }
 }

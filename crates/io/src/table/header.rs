@@ -3,9 +3,11 @@
 use foldhash::HashMap;
 use mercer_models::kernels::registry::nearest;
 use serde::{Deserialize, Serialize};
+use unicode_normalization::UnicodeNormalization;
 
-use super::cell::plain;
+use super::cell::narrow;
 use super::{Error, Result, listed, quoted};
+use crate::Setting;
 
 /// What is known of a file before its rows.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -35,7 +37,8 @@ impl Header {
 
     /// What is left of a name without its letter case, spaces and punctuation.
     pub fn fold(name: &str) -> String {
-        let folded: String = plain(name).to_lowercase().chars().filter(|letter| letter.is_alphanumeric()).collect();
+        let plain: String = name.nfc().map(narrow).collect();
+        let folded: String = plain.to_lowercase().chars().filter(|letter| letter.is_alphanumeric()).collect();
         if folded.is_empty() { name.into() } else { folded }
     }
 
@@ -88,13 +91,13 @@ impl Index<'_> {
             let hint = match nearest(name, names.iter().map(String::as_str)) {
                 _ if !self.header.is_named => format!(
                     "the file has no header, so give a place from 1 to {}, or `last`; if the first row is a \
-                     header, say --header",
+                     header, say so",
                     names.len()
                 ),
                 Some(near) => format!("the nearest name is {}", quoted(near)),
                 None => format!("the columns are {}", listed(names.iter().map(|name| quoted(name)))),
             };
-            Error::NoColumn { name: name.into(), hint }
+            Error::NoColumn { name: name.into(), hint, setting: (!self.header.is_named).then_some(Setting::Header) }
         })?;
         place.ok_or_else(|| Error::RepeatedName(name.into()))
     }

@@ -1,58 +1,48 @@
-//! Tables of raw text, and how their columns become features.
+//! Tables, and how their columns become features.
+//!
+//! A model of a table stores an [`Encoding`]: the columns that it reads, what each holds, and how
+//! training wrote numbers and dates. A service applies it through a [`RecordEncoder`]:
 //!
 //! ```
-//! use mercer_models::kernels::{Matrix, OwnedData};
-//! use mercer_io::table::{Encoding, Header, Roles, Survey, Table};
-//! use mercer_models::Task;
+//! use mercer_io::table::{Encoding, RecordEncoder, Value};
 //!
-//! let mut table = Table::new(3);
-//! table.push(2, ["1.5", "red", "yes"]);
-//! table.push(3, ["2.5", "blue", "no"]);
-//!
-//! let roles = Roles { targets: vec!["ripe".into()], ..Roles::default() };
-//! let mut survey = Survey::new(Header::named(["size", "colour", "ripe"]), &roles)?;
-//! survey.add(&table);
-//! let encoding = Encoding::learn(&survey, Task::Classification)?;
-//!
-//! assert_eq!(encoding.feature_names(), ["size", "colour=blue", "colour=red"]);
-//! let row = encoding.encode_record([("Colour", "red"), ("size", "4")])?;
-//! assert_eq!(row, OwnedData::F64(Matrix::new(1, 3, vec![4.0, 0.0, 1.0])?));
-//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! let encoding = Encoding::of_numbers(&["width".into(), "height".into()], Vec::new());
+//! let mut encoder = RecordEncoder::new(&encoding, ["Height", "width"])?;
+//! let record = encoder.encode([Value::from(2.5), Value::from("1,000.5")])?;
+//! assert_eq!(record.row().values(), [1000.5, 2.5]);
+//! # Ok::<(), mercer_io::table::Error>(())
 //! ```
 //!
-//! A file is read twice, in [`Table`]s of any size. The first pass fills a [`Survey`], from which
-//! an [`Encoding`] is learned and later saved with the model. The second goes through an
-//! [`Encoder`], which is an encoding matched to one file's columns and its way of writing numbers
-//! and dates. Missing cells become NaN, for [`Impute`](mercer_models::preprocess::Impute) to fill in.
+//! A missing number becomes NaN, for [`Impute`](mercer_models::preprocess::Impute) to fill in.
+//! The readers' features add `TableFile`, which learns an encoding from a file and applies it.
 
 mod cell;
 mod date;
-mod encoder;
 mod encoding;
 mod error;
 mod header;
-mod learn;
-mod profile;
-mod reading;
-mod rows;
-mod survey;
+mod level;
+#[cfg(feature = "read")]
+pub(crate) mod read;
+mod record;
+mod rule;
+mod tally;
 
 pub use cell::{Decimal, is_missing, is_value};
 pub use date::DateOrder;
-pub use encoder::{Encoded, Encoder, Tally};
 pub use encoding::{Encoding, Feature, Kind};
 pub use error::Error;
 pub use header::Header;
-pub use learn::looks_like_quantity;
-pub use profile::respelled;
-pub use rows::Table;
-pub use survey::{Guess, Roles, Survey};
+#[cfg(feature = "read")]
+pub use read::{Encoded, Encoder, Guess, Hold, Options, Roles, Survey, TableFile, looks_like_quantity};
+pub use record::{Record, RecordEncoder, Value};
+pub use tally::Tally;
 
 /// The most columns that a table may have, and the most features that they may become.
 pub const MAX_COLUMNS: usize = 100_000;
 
-/// How many levels of a category get a feature of their own. Rarer ones share one.
-const MAX_LEVELS: usize = 100;
+/// The longest row of a file.
+pub const MAX_ROW_BYTES: usize = 8 << 20;
 
 type Result<T, E = Error> = std::result::Result<T, E>;
 

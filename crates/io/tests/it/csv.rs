@@ -3,20 +3,20 @@
 use std::io::Write;
 
 use flate2::write::GzEncoder;
-use mercer_io::csv::{CsvFile, MAX_ROW_BYTES, Options, Writer};
-use mercer_io::table::{Encoder, Guess, Roles, Survey, Tally};
-use mercer_io::{Format, Source};
-use mercer_models::Task;
+use mercer_io::csv::Writer;
+use mercer_io::table::{Encoded, Guess, Hold, MAX_ROW_BYTES, Options, Roles, TableFile, Tally};
+use mercer_io::{Format, ReadOptions, Setting, Source};
+use mercer_models::{Context, Task};
 use proptest::prelude::*;
 
-use crate::{GAP, Read, assert_fails, finite, for_all, soup, target, values};
+use crate::{GAP, Read, assert_fails, finite, for_all, soup, table, target, values};
 
 const CLEAN: &str = "size,colour,day,ripe\n1234.5,red,2024-01-31,yes\n,blue,1970-01-02,no\n2,red,1969-12-31,yes\n";
 const FEATURES: [f64; 12] = [1234.5, 0.0, 1.0, 19753.0, GAP, 1.0, 0.0, 1.0, 2.0, 0.0, 1.0, -1.0];
 
-fn gzip(text: &str) -> Vec<u8> {
+pub fn gzip(text: impl AsRef<[u8]>) -> Vec<u8> {
     let mut packer = GzEncoder::new(Vec::new(), Default::default());
-    packer.write_all(text.as_bytes()).unwrap();
+    packer.write_all(text.as_ref()).unwrap();
     packer.finish().unwrap()
 }
 
@@ -110,7 +110,7 @@ fn a_broken_file_is_refused_with_its_line() {
     assert_fails(ripeness(format!("{CLEAN}3,red\n")), &["line 5", "2 cells"]);
     assert_fails(ripeness(format!("{CLEAN}3,5,red,2024-01-01,no\n")), &["line 5", "5 cells"]);
     assert_fails(ripeness(CLEAN.replace(",no", ",\"no")), &["line 3", "never closed"]);
-    assert_fails(ripeness([CLEAN.as_bytes(), b"3,r\xe9d,2024-01-01,no\n"].concat()), &["line 5", "--encoding"]);
+    assert_fails(ripeness([CLEAN.as_bytes(), b"3,r\xe9d,2024-01-01,no\n"].concat()), &["line 5", "encoding"]);
     assert_fails(ripeness(&gzip(CLEAN)[..40]), &["gzip"]);
     assert_fails(ripeness(CLEAN.replace("colour", "size")), &["more than one column is named `size`"]);
     assert_fails(ripeness(CLEAN.replace("ripe", "rip")), &["no column `ripe`", "`rip`"]);
@@ -122,32 +122,140 @@ fn a_broken_file_is_refused_with_its_line() {
 #[test]
 fn limits_are_enforced() {
     assert_fails(Read::features("1;".repeat(100_002)), &["limit of 100000"]);
-    assert_fails(Read::features(format!("a\n\"{}", "x".repeat(MAX_ROW_BYTES as usize))), &["line 2", "8 MiB"]);
+    assert_fails(Read::features(format!("a\n\"{}", "x".repeat(MAX_ROW_BYTES))), &["line 2", "8 MiB"]);
 }
 
 #[test]
-fn another_encoding_is_read_when_named() {
-    let source = Source::from_bytes("", b"caf\xe9,b\n1,2\n").encoding("windows-1252").unwrap();
-    assert_eq!(CsvFile::open(source, &Options::default()).unwrap().header().names, ["café", "b"]);
-}
-
-#[test]
-fn a_total_that_is_a_level_is_kept() {
-    assert_eq!(Read::features("loss,x\nTotal,1\npart,5\nnone,2\nTotal,7\n").unwrap().rows.lines, [2, 3, 4, 5]);
-}
-
-#[test]
-fn chunks_encode_as_the_whole_file_does() {
-    let whole = ripeness(CLEAN).unwrap();
-    let mut file = CsvFile::open(Source::from_bytes("", CLEAN), &Options::default()).unwrap();
-    let survey = file.survey(Survey::new(file.header().clone(), &target("ripe")).unwrap()).unwrap();
-    let encoder = Encoder::labelled(&whole.encoding, &survey, Task::Classification, &[]).unwrap();
-    for _pass in 0..2 {
-        let encode = |table| encoder.encode(&table, &mut Tally::default()).unwrap().dataset;
-        let chunks: Vec<_> = file.tables(1).unwrap().map(Result::unwrap).map(encode).collect();
-        assert_eq!(chunks.iter().flat_map(|chunk| values(&chunk.data)).collect::<Vec<_>>(), FEATURES);
-        assert_eq!(chunks.iter().map(|chunk| chunk.classes.as_ref().unwrap().ids()[0]).collect::<Vec<_>>(), [1, 0, 1]);
+fn another_encoding_is_read_when_named_and_only_if_it_fits() {
+    let open = |label| {
+        let source = Source::from_bytes("", b"caf\xe9 ,b\n1,2\n").encoding(label).unwrap();
+        TableFile::open(source, Format::Csv, &Options::default())
+    };
+    assert_eq!(open("windows-1252").unwrap().header().names, ["café", "b"]);
+    for label in ["utf-8", "shift_jis"] {
+        assert_eq!(open(label).unwrap_err().setting(), Some(Setting::Encoding), "{label}");
     }
+}
+
+#[test]
+fn a_last_row_is_dropped_only_if_it_is_a_total() {
+    let lines = |text| Read::features(text).unwrap().rows.lines;
+    assert_eq!(lines("loss,x\nTotal,1\npart,5\nnone,2\nTotal,7\n"), [2, 3, 4, 5]);
+    assert_eq!(lines("op,x\nmin,1\nmax,5\nmin,2\nsum,7\n"), [2, 3, 4, 5]);
+    assert_eq!(lines("op,x\nmin,1\nmax,5\nmin,2\nSum,8\n"), [2, 3, 4]);
+}
+
+#[test]
+fn a_stray_quote_swallows_no_row() {
+    let messages = [
+        "see you at the station",
+        "\"win a free prize now",
+        "ok then see you",
+        "\"call now to claim it",
+        "fine by me too",
+    ];
+    let inches = [
+        "a pipe of 3 feet",
+        "\"a pipe of some length",
+        "a longer pipe of steel",
+        "a short pipe of 5\"",
+        "no pipe at all",
+    ];
+    for (separator, messages) in ['\t', ',', ';', '|'].into_iter().flat_map(|one| [(one, messages), (one, inches)]) {
+        let text = table("", 5, |row| format!("{}{separator}{}", ["ham", "spam"][row % 2], messages[row]));
+        assert_eq!(Read::of(&text, "1").unwrap().strings(), messages, "{text}");
+    }
+    let ditto = Read::features("n,town,x\n1,Ely,5\n2,\",6\n3,\",7\n").unwrap();
+    assert_eq!((ditto.names(), ditto.rows.lines), ("n town=\" town=Ely x".into(), vec![2, 3, 4]));
+    let address = Read::features("n,address\n1,\"Main St\nEly, UK\"\n2, \"a, \"\"b\"\"\"\n").unwrap();
+    assert_eq!(address.names(), "n address=a, \"b\" address=Main St\nEly, UK");
+}
+
+#[test]
+fn white_space_separates_columns() {
+    for (text, names, first) in [
+        (
+            "18.0  8 \t\"ford torino\"\n15.5   6\t\"amc rebel\"\n",
+            "1 2 3=amc rebel 3=ford torino",
+            &[18.0, 8.0, 0.0, 1.0][..],
+        ),
+        ("K1 6 L2 M1\nK2 9 L2 M1\nK1 3 L2 M1\n", "1=K1 1=K2 2 3=L2 4=M1", &[1.0, 0.0, 6.0, 1.0, 1.0]),
+        ("# made today\n# u v\n1.5e+00 2.0e+00\n3.5e+00 4.0e+00\n# the end\n", "u v", &[1.5, 2.0]),
+        ("# u v\n1.5,2\n3.5,4\n", "u v", &[1.5, 2.0]),
+        ("\"s\" \"x\"\n\"1\" \"\" 1.5\n\"2\" \"a b\" 2\n", "s=a b s=(missing) x", &[0.0, 1.0, 1.5]),
+        ("1\t2\t3\n4\t\t5\t6\n7\t8\t9\n", "1 2 3", &[1.0, 2.0, 3.0]),
+        ("a b\t1\nc d\t2\n", "1=a b 1=c d 2", &[1.0, 0.0, 1.0]),
+    ] {
+        let read = Read::features(text).unwrap_or_else(|error| panic!("{error}\n{text}"));
+        assert_eq!((&*read.names(), &read.values()[..first.len()]), (names, first), "{text}");
+    }
+}
+
+#[test]
+fn a_header_of_numbers_is_no_row() {
+    let rows = |header: &str| {
+        let text = table(header, 12, |row| format!("{}.5,{},{}", row % 5, 40 - row % 7, ["B", "M"][row % 2]));
+        Read::of(text, "last").unwrap().rows.lines.len()
+    };
+    for header in ["1,2,3\n", "0,1,label\n", "2019,2020,class\n", "7,3,0\n"] {
+        assert_eq!(rows(header), 12, "{header}");
+    }
+    for first in ["1,2,B\n", "2.5,37,rare\n", "3,38,rare\n"] {
+        assert_eq!(rows(first), 13, "{first}");
+    }
+}
+
+#[test]
+fn a_format_that_is_not_read_is_named() {
+    for (text, name) in [
+        ("a\tb\nc\td\n\tclass\n1\tx\n2\ty\n", "Orange"),
+        ("[{\"a\": 1},\n{\"a\": 2}]", "JSON"),
+        ("{\"a\": 1, \"b\": 2}\n{\"a\": 2, \"b\": 2}\n", "JSON"),
+        ("<?xml version=\"1.0\"?>\n<a/>", "XML"),
+        ("@r1\nACGT\n+\nIIII\n", "FASTQ"),
+        ("%%MatrixMarket matrix coordinate real general\n2 2 1\n1 1 5\n", "Matrix Market"),
+    ] {
+        assert_fails(Read::of(text, "last"), &[name]);
+    }
+}
+
+/// A small budget makes the pieces small, and has the file read twice.
+#[test]
+fn pieces_threads_and_batches_do_not_change_the_rows() {
+    let count = |row: usize| if row < 5900 { (row % 3).to_string() } else { "3+".into() };
+    let note = |row: usize| ["\"two\nlines\"", "\"stray one", "", "\"a,\"\"b\"\"\""][row % 4];
+    let text = table("x,count,note,y\n", 6000, |row| format!("{row}.5,{},{},{}", count(row), note(row), row % 2));
+    let source = Source::from_bytes("", text + "Total,,,3000\n\n");
+    let options = ReadOptions::with_target("y");
+    let whole = options.read(source.clone(), &Context::default().compute).unwrap();
+    assert_eq!((whole.feature_names.len(), whole.lines.len(), whole.lines[5999]), (9, 6000, 7501));
+    assert!(values(&whole.dataset.data).chunks(9).zip(0..).all(|(row, number)| row[0] == f64::from(number) + 0.5));
+    for threads in [1, 3] {
+        let compute = Context::default().threads(threads).memory(600_000).compute;
+        let again = options.read(source.clone(), &compute).unwrap();
+        assert!(again.dataset == whole.dataset && again.lines == whole.lines && again.input == whole.input);
+
+        let table = options.survey(source.clone(), Format::Csv, Hold::Nothing, &compute).unwrap();
+        let mut rows = Vec::new();
+        let visit = |batch: Encoded| {
+            assert!(batch.lines.len() <= 100);
+            rows.extend(values(&batch.dataset.data));
+            Ok::<_, mercer_io::Error>(())
+        };
+        table.file.for_each_batch(&table.encoder, 100, &mut Tally::default(), &compute, visit).unwrap();
+        assert_eq!(rows, values(&whole.dataset.data));
+    }
+}
+
+#[test]
+fn long_text_is_refused_past_the_budget_unless_it_is_ignored() {
+    let source =
+        Source::from_bytes("", table("x,s,y\n", 3000, |row| format!("{row}.5,{row}{},{}", "z".repeat(999), row % 2)));
+    let read = |roles| {
+        ReadOptions { roles, ..Default::default() }.read(source.clone(), &Context::default().memory(2_000_000).compute)
+    };
+    assert_fails(read(Roles { text: Some("s".into()), ..target("y") }), &["memory budget"]);
+    assert_eq!(read(Roles { ignore: vec!["s".into()], ..target("y") }).unwrap().lines.len(), 3000);
 }
 
 fn written(write: impl FnOnce(&mut Writer<&mut Vec<u8>>)) -> String {
@@ -182,9 +290,13 @@ fn written_text_reads_back() {
             }
         });
         let options = Options { separator: Some(b','), header: Some(false), ..Options::default() };
-        let file = CsvFile::open(Source::from_bytes("", text), &options).unwrap();
-        let table = file.tables(usize::MAX).unwrap().next().unwrap().unwrap();
-        assert_eq!((0..table.len()).map(|row| [0, 1].map(|column| table.cell(row, column))).collect::<Vec<_>>(), rows);
+        for column in 0..2 {
+            let roles = Roles { text: Some((column + 1).to_string()), ..Roles::default() };
+            let (format, task) = (Some(Format::Csv), Some(Task::Embedding));
+            let read =
+                Read::with(&text, &ReadOptions { format, task, roles, layout: options.clone(), ..Default::default() });
+            assert_eq!(read.unwrap().strings(), rows.iter().map(|row| row[column].clone()).collect::<Vec<_>>());
+        }
     });
 }
 
@@ -226,6 +338,8 @@ fn no_bytes_cause_a_panic() {
         "+",
         "Z",
         "sep=",
+        "#",
+        "|",
         "\u{feff}",
     ];
     for_all(3000, soup(PIECES), |bytes| {

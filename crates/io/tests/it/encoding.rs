@@ -36,6 +36,10 @@ fn dates_are_days_since_1970() {
         ("2024-01-31T06:00:00Z", 19753.25),
         ("2024-01-31 14:00:00.000+02:00", 19753.5),
         ("2024-01-31 00:30-05:30", 19753.25),
+        ("20240131T060000Z", 19753.25),
+        ("20240131T1400+0200", 19753.5),
+        ("99-01-31", 10622.0),
+        ("01.31.2024", 19753.0),
         ("1/31/2024 6:00 PM", 19753.75),
         ("1/31/2024 12:00 AM", 19753.0),
     ] {
@@ -46,20 +50,33 @@ fn dates_are_days_since_1970() {
 #[test]
 fn what_can_be_read_two_ways_is_settled_by_other_cells_or_by_the_user() {
     let read = |cells| read_column(cells, Roles::default());
-    assert_fails(read(&["01/02/1970"]), &["line 2", "01/02/1970", "--dates"]);
+    assert_fails(read(&["01/02/1970"]), &["line 2", "01/02/1970", "order of dates"]);
     assert_eq!(read(&["01/02/1970", "13/01/1970"]).unwrap(), [31.0, 12.0]);
     assert_eq!(read(&["01/02/1970", "01/13/1970"]).unwrap(), [1.0, 12.0]);
     assert_fails(read(&["13/01/1970", "14/01/1970", "01/15/1970"]), &["line 4", "another order"]);
     let month_first = Roles { dates: Some(DateOrder::MonthFirst), ..Roles::default() };
     assert_eq!(read_column(&["01/02/1970"], month_first).unwrap(), [1.0]);
 
-    assert_fails(read(&["1,234", "5"]), &["1,234", "--decimal"]);
-    assert_fails(Read::features("a;b\n1.234;5\n"), &["1.234", "--decimal"]);
+    assert_fails(read(&["1,234", "5"]), &["1,234", "decimal mark"]);
+    assert_fails(Read::features("a;b\n1.234;5\n"), &["1.234", "decimal mark"]);
     assert_eq!(read(&["1.234", "5"]).unwrap(), [1.234, 5.0]);
     assert_eq!(read(&["1,234", "0,5"]).unwrap(), [1.234, 0.5]);
     assert_eq!(read(&["1,234", "0.5"]).unwrap(), [1234.0, 0.5]);
     assert_eq!(Read::features("a;b\n1.234;0,5\n").unwrap().values(), [1234.0, 0.5]);
     assert_eq!(read_column(&["1,234"], Roles { decimal: Some(Decimal::Comma), ..Roles::default() }).unwrap(), [1.234]);
+}
+
+#[test]
+fn short_years_and_dots_are_read_rightly_or_asked_about() {
+    let order = |order| Roles { dates: Some(order), ..Roles::default() };
+    let through_a_year = ["24-01-31", "24-06-01", "24-12-15"];
+    assert_fails(read_column(&through_a_year, Roles::default()), &["`24-01-31`", "order of dates"]);
+    assert_eq!(read_column(&through_a_year, order(DateOrder::YearFirst)).unwrap(), [19753.0, 19875.0, 20072.0]);
+    assert_fails(read_column(&["24/01/31", "24/06/01"], Roles::default()), &["order of dates"]);
+    for day_first in [["31-01-24", "01-06-24"], ["31/01/24", "01/06/24"], ["31.01.24", "01.06.24"]] {
+        assert_eq!(read_column(&day_first, Roles::default()).unwrap(), [19753.0, 19875.0]);
+    }
+    assert_eq!(read_column(&["01.02.2024"], order(DateOrder::MonthFirst)).unwrap(), [19724.0]);
 }
 
 #[test]
@@ -86,9 +103,8 @@ fn numbers_among_many_placeholders_do_not_become_a_category() {
 
 #[test]
 fn levels_merge_across_spellings_but_codes_stay_apart() {
-    assert_eq!(names(&column(&["Café", "cafe\u{301}", "Café", "tea", "NA", "None"])), "x=Café x=None x=tea one");
+    assert_eq!(names(&column(&["Café", "cafe\u{301}", "Café", "tea", "NA", "None"])), "x=Café x=tea x=(missing) one");
     assert_eq!(names(&column(&["AA", "Aa", "aa"])), "x=AA x=Aa x=aa one");
-    assert_eq!(names(&column(&["EU", "NA", "EU"])), "x=EU x=NA one");
 }
 
 #[test]
@@ -106,7 +122,11 @@ fn row_ids_are_named_and_left_out_unless_kept() {
     let text = format!("n,CustomerID,name,year,x\n{}", rows.collect::<String>());
     let read = Read::features(&text).unwrap();
     assert_eq!(read.encoding.feature_names(), ["year", "x"]);
-    assert!(read.notes.contains("left out `n`, `CustomerID`, `name`: it looks like a row id"), "{}", read.notes);
+    assert!(
+        read.notes.contains("left out `n`, `CustomerID`: it looks like a row id\nleft out `name`"),
+        "{}",
+        read.notes
+    );
 
     let list = |name: &str| vec![name.to_string()];
     let roles = Roles {

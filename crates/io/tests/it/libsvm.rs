@@ -27,7 +27,7 @@ fn the_index_base_is_inferred_or_given() {
     assert_eq!((training.base, dense(&training)), (0, vec![vec![5.0, 0.0, 7.0], vec![0.0, 1.0, 0.0]]));
     assert_eq!(dense(&read("1 1:4 2:7", Some(training.base)).unwrap()), [[0.0, 4.0, 7.0]]);
     assert_eq!(dense(&read("1 1:4 2:7", None).unwrap()), [[4.0, 7.0]]);
-    assert_fails(read("1 1:1\n1 0:4", Some(1)), &["line 2", "--index-base 0"]);
+    assert_fails(read("1 1:1\n1 0:4", Some(1)), &["line 2", "base to 0"]);
 }
 
 #[test]
@@ -40,6 +40,15 @@ fn a_bad_token_is_refused_with_its_line_and_column() {
     }
     assert_fails(read("1,2 1:1", None), &["`1,2`", "one label"]);
     assert_fails(read("# nothing\n", None), &["no data rows"]);
+}
+
+#[test]
+fn decimal_commas_are_a_bad_value_and_a_label_need_not_be_finite() {
+    let commas = "1 1:0,5 2:1,25\n-1 1:2,5 2:3\n";
+    assert_eq!(Source::from_bytes("", commas).format().unwrap(), Format::Libsvm);
+    assert_fails(read(commas, None), &["line 1, column 3: `1:0,5` has a comma"]);
+    assert!(read("nan 1:1\n", None).unwrap().labels[0].is_nan());
+    assert_fails(crate::Read::of("1 1:1\nnan 1:2\n", ""), &["the target on line 2 is NaN"]);
 }
 
 #[test]

@@ -1,17 +1,20 @@
 //! Every test of the crate, in one binary.
 
+mod arff;
+mod columns;
 mod csv;
 mod encoding;
+mod fasta;
 mod golden;
 mod libsvm;
 mod model_file;
 mod npy;
+mod record;
 
 use std::fmt::Debug;
 
-use mercer_io::Source;
-use mercer_io::csv::{CsvFile, Options};
-use mercer_io::table::{Encoded, Encoder, Encoding, Roles, Survey, Tally};
+use mercer_io::table::{Encoding, Roles};
+use mercer_io::{ReadOptions, Source, TrainingData};
 use mercer_models::Task;
 use mercer_models::kernels::OwnedData;
 use proptest::prelude::*;
@@ -51,20 +54,37 @@ fn assert_fails<T: Debug>(result: mercer_io::Result<T>, phrases: &[&str]) {
 #[derive(Debug)]
 struct Read {
     encoding: Encoding,
-    rows: Encoded,
+    rows: TrainingData,
     notes: String,
 }
 
 impl Read {
+    fn with(bytes: impl AsRef<[u8]>, options: &ReadOptions) -> mercer_io::Result<Self> {
+        let rows = options.read(Source::from_bytes("test.csv", bytes), &Default::default())?;
+        let encoding = rows.encoding().ok_or(mercer_io::Error::Format("not a table".into()))?.clone();
+        Ok(Self { notes: encoding.notes.join("\n"), encoding, rows })
+    }
+
     fn new(bytes: impl AsRef<[u8]>, roles: &Roles, task: Task) -> mercer_io::Result<Self> {
-        let options = Options { expected: roles.targets.clone(), ..Options::default() };
-        let mut file = CsvFile::open(Source::from_bytes("test.csv", bytes), &options)?;
-        let survey = file.survey(Survey::new(file.header().clone(), roles)?)?;
-        let (encoding, mut tally) = (Encoding::learn(&survey, task)?, Tally::default());
-        let encoder = Encoder::labelled(&encoding, &survey, task, &[])?;
-        let rows = file.encode(&encoder, &survey, &mut tally, &Default::default())?;
-        let notes = [file.notes(), &encoding.notes, &encoder.notes(&tally)].concat().join("\n");
-        Ok(Self { encoding, rows, notes })
+        Self::with(bytes, &ReadOptions { roles: roles.clone(), task: Some(task), ..ReadOptions::default() })
+    }
+
+    /// A table of which nothing but the target is known.
+    fn of(bytes: impl AsRef<[u8]>, target: &str) -> mercer_io::Result<Self> {
+        Self::with(bytes, &ReadOptions::with_target(target))
+    }
+
+    fn names(&self) -> String {
+        self.encoding.feature_names().join(" ")
+    }
+
+    fn classes(&self) -> &[String] {
+        self.rows.dataset.classes.as_ref().expect("classes").names()
+    }
+
+    fn strings(&self) -> &[String] {
+        let OwnedData::Text(strings) = &self.rows.dataset.data else { panic!("not text: {}", self.names()) };
+        strings
     }
 
     /// A table of features alone.
@@ -87,4 +107,9 @@ fn values(data: &OwnedData) -> Vec<f64> {
 
 fn target(name: &str) -> Roles {
     Roles { targets: vec![name.into()], ..Roles::default() }
+}
+
+/// A header, and a line for each of so many rows.
+fn table(header: &str, rows: usize, line: impl Fn(usize) -> String) -> String {
+    (0..rows).fold(header.to_string(), |text, row| text + &line(row) + "\n")
 }

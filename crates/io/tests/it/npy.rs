@@ -59,6 +59,27 @@ fn a_column_of_strings_is_words() {
 }
 
 #[test]
+fn long_integers_stay_two_labels() {
+    let labels = [1i64 << 53, (1 << 53) + 1].map(i64::to_le_bytes).concat();
+    let labels = Some(Source::from_bytes("y.npy", file(&header("<i8", false, "2,"), &labels)));
+    let rows = Source::from_bytes("x.npy", file(&header("|u1", false, "2,"), &[1, 2]));
+    let data = mercer_io::ReadOptions { labels, ..Default::default() }.read(rows, &Default::default()).unwrap();
+    assert_eq!(data.dataset.classes.unwrap().names(), ["9007199254740992", "9007199254740993"]);
+}
+
+#[test]
+fn no_flipped_bit_of_a_gzipped_array_gives_other_numbers() {
+    let values: Vec<u8> = (0..40).flat_map(|value| f64::from(value).sqrt().to_le_bytes()).collect();
+    let packed = crate::csv::gzip(file(&header("<f8", false, "20, 2"), &values));
+    let clean = read(&packed).unwrap();
+    for bit in 0..8 * packed.len() {
+        let mut damaged = packed.clone();
+        damaged[bit / 8] ^= 1 << (bit % 8);
+        assert!(read(&damaged).ok().is_none_or(|found| found == clean), "bit {bit}");
+    }
+}
+
+#[test]
 fn what_is_no_matrix_is_refused() {
     let refusal = |kind, shape: &str| read(&file(&header(kind, false, shape), &[0; 64]));
     assert_fails(refusal("<f8", "2, 2, 2"), &["reshape"]);

@@ -1,6 +1,8 @@
 """Model files, wherever they were made."""
 
 import warnings
+from decimal import Decimal
+from numbers import Integral, Real
 from os import PathLike
 from typing import Any
 
@@ -29,6 +31,22 @@ def _labels(names: list[str]) -> NDArray[Any]:
     return np.array(names)
 
 
+def _cell(value: Any) -> bool | float | str:
+    """Flags and numbers stay what they are. A date prints as ISO 8601, which has one reading."""
+    if isinstance(value, bool | np.bool_):
+        return bool(value)
+    if isinstance(value, Integral):
+        # A longer one is a code, whose last digits a float would lose.
+        return float(value) if abs(int(value)) <= 2**53 else str(value)
+    return float(value) if isinstance(value, Real | Decimal) else str(value)
+
+
+def _cells(column: Any) -> list[Any]:
+    """The values of a pandas series, with None for a missing one."""
+    gaps = column.isna().tolist()
+    return [None if is_gap else _cell(value) for value, is_gap in zip(column.tolist(), gaps, strict=True)]
+
+
 class SavedModel:
     """A fitted model from a file, with any steps that were saved in it, such as scaling.
 
@@ -46,8 +64,8 @@ class SavedModel:
         names, is_numeric = model.columns or ([], True)
         if names and hasattr(X, "columns"):
             if not (is_numeric and all(name in X.columns and X[name].dtype.kind in "fiu" for name in names)):
-                cells = X.astype(str).where(X.notna(), "").to_numpy().tolist()
-                rows, notes = model.encode([str(name) for name in X.columns], cells)
+                columns = [_cells(column) for _, column in X.items()]
+                rows, notes = model.encode([str(name) for name in X.columns], columns)
                 for note in notes:
                     warnings.warn(note, stacklevel=3)
                 return rows
