@@ -70,9 +70,14 @@ impl Levels {
         3 * self.longest_spelling()
     }
 
+    /// The level that is spelt just so.
+    pub fn find_exact(&self, cell: &str) -> Option<usize> {
+        self.exact.get(cell).copied()
+    }
+
     /// The level that a cell spells. `key` is working memory.
     pub fn find(&self, cell: &str, key: &mut String) -> Option<usize> {
-        if let Some(&place) = self.exact.get(cell) {
+        if let Some(place) = self.find_exact(cell) {
             return Some(place);
         }
         (cell.len() <= self.longest_spelling()).then(|| write_key(cell, key))?;

@@ -1,6 +1,6 @@
 //! How one cell becomes features. Files and single records share these rules.
 
-use super::cell::{UNREADABLE, is_missing, number, quantity};
+use super::cell::{UNREADABLE, is_gap, is_missing, number, quantity};
 use super::date::date;
 use super::level::Levels;
 use super::tally::Oddity;
@@ -168,6 +168,10 @@ impl Rule {
         match self {
             Self::Value { .. } if is_missing(cell) => Ok(Entry::MISSING),
             Self::Value { reading, .. } => reading.value(cell).map(|value| self.of_number(value)).ok_or(reading),
+            // `None` is no spelling of the level `none`, where gaps are a level themselves.
+            Self::OneHot { levels, missing: Some(_), .. } if is_gap(cell) => {
+                Ok(self.of_level(levels.find_exact(cell), true))
+            }
             Self::OneHot { levels, .. } => Ok(self.of_level(levels.find(cell, key), is_missing(cell))),
         }
     }

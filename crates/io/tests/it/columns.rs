@@ -29,7 +29,7 @@ fn a_missing_category_is_a_level_whatever_the_others_are() {
     assert_eq!(levels(&["Ex", "TA", "NA", "None", "?"]), "c=Ex c=TA c=(missing)");
     assert_eq!(levels(&["Na", "Mg", "none"]), "c=Mg c=Na c=none");
     assert_eq!(levels(&["1", "2", "na", "NULL"]), "c");
-    assert_eq!(Read::of("c,y\nyes,a\n,b\n", "y").unwrap().values(), [1.0, 0.0, 0.0, 1.0]);
+    assert_eq!(Read::of("c,y\nnone,a\nNone,b\n", "y").unwrap().values(), [1.0, 0.0, 0.0, 1.0]);
 }
 
 #[test]
