@@ -1,7 +1,7 @@
 use std::io;
 
 use mercer_io::{Note, Setting};
-use mercer_models::{gram, kernels};
+use mercer_models::{gram, kernels, solvers};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -11,7 +11,7 @@ pub enum Error {
     #[error("{0}{flag}", flag = flag(.0.setting()))]
     File(#[from] mercer_io::Error),
 
-    #[error(transparent)]
+    #[error("{0}{flags}", flags = model_flags(.0))]
     Model(#[from] mercer_models::Error),
 
     #[error("the output cannot be written: {0}")]
@@ -20,6 +20,15 @@ pub enum Error {
     /// What the program itself finds wrong, with the remedy.
     #[error("{0}")]
     Refused(String),
+}
+
+/// The flags that would mend an error in fitting, in brackets.
+fn model_flags(error: &mercer_models::Error) -> &'static str {
+    match error {
+        mercer_models::Error::Solver(solvers::Error::TooLarge { .. }) => " (--centers, --memory)",
+        mercer_models::Error::Gram(gram::Error::OverBudget { .. }) => " (--memory)",
+        _ => "",
+    }
 }
 
 /// How the command line spells a setting that the library points to, in brackets.
@@ -41,6 +50,8 @@ fn flag(setting: Option<Setting>) -> String {
         Some(Setting::Ignore) => "--ignore",
         Some(Setting::Classification) => "--model svc",
         Some(Setting::Regression) => "--model svr",
+        Some(Setting::NoScaling) => "--no-scale",
+        Some(Setting::Ties) => "train with --set ties=first, or export with --libsvm-ties",
         _ => return String::new(),
     };
     format!(" ({flag})")

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-/// An option that settles what an error or a note is about. Each is a field of the options for
+/// An option that settles what an error or a note is about. Most are fields of the options for
 /// reading; a program adds its own flag for it to the message.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
@@ -39,6 +39,10 @@ pub enum Setting {
     Classification,
     /// That the target is a quantity.
     Regression,
+    /// That columns are not standardised in training.
+    NoScaling,
+    /// How a tied vote between classes is settled.
+    Ties,
 }
 
 /// Something that was guessed, filled in or left out, for people to read.

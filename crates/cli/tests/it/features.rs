@@ -38,6 +38,27 @@ fn a_primal_model_on_a_kernels_features_is_the_kernel_model() {
 }
 
 #[test]
+fn the_kernel_of_an_exact_map_can_be_set() {
+    let folder = Folder::new();
+    folder.write("d.csv", "x,y\n-2,-8\n-1,-1\n0,0\n1,1\n3,27\n").write("new.csv", "x\n10\n");
+    folder.run("train d.csv -t y --model primal-ridge --alpha 0 --features exact --set degree=3 -o m");
+    assert_close(&folder.numbers("predict m new.csv", "prediction"), &[1000.0], 1e-6);
+}
+
+#[test]
+fn default_scaling_leaves_a_kernel_on_counts_as_it_is() {
+    let folder = Folder::new();
+    folder.write("d.csv", "a,b,c,y\n1,1,0,1\n0,1,1,2\n1,0,0,4\n1,1,1,3\n1,0,1,0\n");
+    for kernel in ["tanimoto", "intersection", "chi2(gamma=1)", "additive_chi2", "normalize(intersection)"] {
+        let [scaled, bare] = ["", "--no-scale"].map(|flag| {
+            folder.run(&format!("train d.csv -t y --model pca --kernel {kernel} {flag} -o m"));
+            folder.run("transform m d.csv")
+        });
+        assert_eq!(scaled, bare, "{kernel}");
+    }
+}
+
+#[test]
 fn every_model_takes_every_kind_of_file() {
     let folder = Folder::new();
     let x = |row: u32| f64::from(row % 2) * 4.0 + f64::from(row).sin();

@@ -62,7 +62,11 @@ pub(super) fn read_rows(text: &mut impl BufRead, heads: usize, rows: &mut Rows, 
             return Err(Error::on_line(rows.line_count + 1, problem));
         }
         compute.proceed()?;
-        compute.afford(rows.bytes() as f64, || format!("the text up to line {}", rows.line_count), "use fewer rows")?;
+        // Within the budget there is nothing to ask the system for: the rows are held already.
+        if rows.bytes() > compute.memory {
+            let what = || format!("the text up to line {}", rows.line_count);
+            compute.afford(rows.bytes() as f64, what, "use fewer rows")?;
+        }
         block.clear();
     }
     Ok(())
