@@ -12,7 +12,7 @@ use mercer_models::svm::{SvcModel, Ties};
 use mercer_models::{FittedPipeline, Head, Machine, Model};
 
 use super::line::write_line;
-use crate::{Error, Input, Number, Result};
+use crate::{Error, Input, Number, Result, Setting};
 
 fn refuse<T>(reason: impl Into<String>) -> Result<T> {
     Err(Error::Inexpressible(reason.into()))
@@ -70,9 +70,10 @@ fn unwrapped(model: &dyn Model) -> Result<(&dyn Model, ColumnScale)> {
     let Some(pipeline) = model.downcast::<FittedPipeline>() else { return Ok((model, ColumnScale::NONE)) };
     match pipeline.transforms().iter().find(|step| !(&***step as &dyn std::any::Any).is::<Imputation>()) {
         Some(step) => refuse(format!(
-            "it has no place for the step `{}`; train with --no-scale and no feature map",
+            "it has no place for the step `{}`; train without a feature map or scaling",
             step.describe()
-        )),
+        ))
+        .map_err(|error| error.advising(Setting::NoScaling)),
         None => Ok((pipeline.model(), pipeline.target_scales().first().copied().unwrap_or(ColumnScale::NONE))),
     }
 }
@@ -103,9 +104,10 @@ fn classifier(model: &SvcModel, accept_ties: bool) -> Result<Parts<'_>> {
     let labels = model.classes().iter().map(label).collect::<Result<Vec<_>>>()?;
     if labels.len() > 2 && model.ties() == Ties::Score && !accept_ties {
         return refuse(
-            "it settles a tied vote by score, and LIBSVM gives it to the earliest class; train with --set ties=first, \
-             or accept that difference with --libsvm-ties",
-        );
+            "it settles a tied vote by score, and LIBSVM gives it to the earliest class; train with the parameter \
+             `ties` set to first, or accept that difference",
+        )
+        .map_err(|error| error.advising(Setting::Ties));
     }
     let mut keys = key("rho", model.intercepts().iter().copied().map(Number)) + &key("label", labels);
     if let Some(sigmoids) = model.sigmoids() {
