@@ -9,6 +9,7 @@ use pyo3::prelude::*;
 pub type Result<T, E = Failure> = std::result::Result<T, E>;
 
 pyo3::create_exception!(mercer._native, NoComponents, PyValueError, "The rows do not differ under the kernel.");
+pyo3::create_exception!(mercer._native, IllConditioned, PyValueError, "Rounding would decide the model.");
 
 /// An exception to be. Unlike `PyErr`, it can be made from each crate's error by `?`.
 pub struct Failure(PyErr);
@@ -34,12 +35,14 @@ impl From<PyErr> for Failure {
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
         match error {
-            Error::Gram(gram::Error::OverBudget { .. }) | Error::Solver(solvers::Error::TooLarge { .. }) => {
+            Error::Gram(gram::Error::OverBudget { .. } | gram::Error::OutOfMemory { .. })
+            | Error::Solver(solvers::Error::TooLarge { .. }) => {
                 let remedy = "In Python, `mercer.set_config(memory=...)` sets the budget, and `NystroemRidge`, \
                               `Nystroem` or `n_centers` approximate";
                 Self(PyMemoryError::new_err(format!("{error}. {remedy}")))
             }
             Error::NoComponents => Self(NoComponents::new_err(error.to_string())),
+            Error::Solver(solvers::Error::IllConditioned) => Self(IllConditioned::new_err(error.to_string())),
             error => Self::value(error),
         }
     }

@@ -22,6 +22,7 @@ use pyo3::prelude::*;
 /// Fills a module with everything that the package `mercer` needs of its native half.
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("VERSION", env!("CARGO_PKG_VERSION"))?;
+    module.add("IllConditioned", module.py().get_type::<error::IllConditioned>())?;
     module.add("NoComponents", module.py().get_type::<error::NoComponents>())?;
     module.add_class::<arrays::Problem>()?;
     module.add_class::<estimator::Estimator>()?;

@@ -9,5 +9,5 @@ pub fn pickled(value: &impl serde::Serialize) -> Result<Vec<u8>> {
 }
 
 pub fn unpickled<T: serde::de::DeserializeOwned>(bytes: &[u8]) -> Result<T> {
-    guarded(|| ciborium::from_reader(bytes).map_err(|error| Failure::value(format!("cannot unpickle: {error}"))))
+    guarded(|| mercer_io::cbor::from_bytes(bytes).map_err(|error| Failure::value(format!("cannot unpickle: {error}"))))
 }

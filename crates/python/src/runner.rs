@@ -78,7 +78,7 @@ impl Runner {
     ) -> Result<R> {
         let mut context = configured(py)?.seed(self.seed);
         if let Some(bytes) = self.cache {
-            context = context.memory(bytes);
+            context = context.with_cache(bytes);
         }
         if let Length::Brief = length {
             return py.detach(|| guarded(|| job(&context)));

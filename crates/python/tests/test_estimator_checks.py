@@ -39,7 +39,6 @@ def expected_failures(estimator):
         mercer.NuSVC: {"check_class_weight_classifiers": "class weights of 1000 and 0.0001 leave no feasible nu"},
         mercer.KernelRidgeCV: weights_are_no_copies("a row is left out whole, while one copy leaves its twins in"),
         mercer.KernelPerceptron: weights_are_no_copies("a weight is a step size, and the order of the rows matters"),
-        mercer.KernelKMeans: weights_are_no_copies("the random starts differ, and so the clusters' numbers"),
         mercer.KernelSearchCV: {
             "check_classifiers_one_label_sample_weights": "one training fold has no weight at all, and says that"
         },

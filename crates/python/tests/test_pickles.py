@@ -51,6 +51,14 @@ def test_sums_go_on(name, target):
     assert_allclose(model.partial_fit(X, target).predict(X), expected, atol=1e-8)
 
 
+@pytest.mark.parametrize("name", ["nystroem", "nystroem-ridge"])
+def test_a_kernel_that_is_not_linked_in_is_named_plainly(name):
+    stored = load(f"0.1.0/{name}")[0]
+    native = stored._map if name == "nystroem" else stored._sums
+    with pytest.raises(ValueError, match="^cannot unpickle: unknown kernel `fbr`"):
+        pickle.loads(pickle.dumps(native).replace(b"rbf", b"fbr"))
+
+
 def test_a_perceptron_goes_on():
     model = load("0.1.0/perceptron")[0]
     before = model.score(X, labels[::-1])

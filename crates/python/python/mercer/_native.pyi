@@ -8,6 +8,7 @@ from ._inputs import Floats, Indices, Rows
 
 VERSION: str
 
+class IllConditioned(ValueError): ...
 class NoComponents(ValueError): ...
 
 @final

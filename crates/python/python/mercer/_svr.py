@@ -8,12 +8,13 @@ from sklearn.base import OutlierMixin
 from . import _native
 from ._base import KernelRegressor
 from ._checks import number
-from ._inputs import Floats, Indices
+from ._inputs import Floats, Indices, Rows
 from ._kernel_choice import Gamma, KernelLike
 from ._svm import SupportVectorMachine
 
 #: What stands for an infinite C: a bound that no coefficient of a solvable problem reaches.
 _UNBOUNDED = 1e30
+_NO_TUBE = "no function within `epsilon` of every target was found; give `C` a finite value"
 
 
 class SVR(KernelRegressor, SupportVectorMachine):
@@ -53,12 +54,20 @@ class SVR(KernelRegressor, SupportVectorMachine):
         self.max_iter = max_iter
 
     def _estimator(self, kernel: _native.Kernel | None) -> _native.Estimator:
-        price = _UNBOUNDED if np.inf == self.C else number("C", self.C)
-        return self._solver("svr", kernel, {"c": price, "epsilon": number("epsilon", self.epsilon)})
+        c = _UNBOUNDED if np.inf == self.C else number("C", self.C)
+        return self._solver("svr", kernel, {"c": c, "epsilon": number("epsilon", self.epsilon)})
+
+    def _fit(self, X: Any, y: Any, sample_weight: Any) -> Rows:
+        try:
+            return super()._fit(X, y, sample_weight)
+        except _native.IllConditioned as error:
+            if np.inf == self.C:
+                raise ValueError(_NO_TUBE) from error
+            raise
 
     def _keep(self, model: _native.Model) -> None:
         if np.inf == self.C and not model.converged:
-            raise ValueError("no function within `epsilon` of every target was found; give `C` a finite value")
+            raise ValueError(_NO_TUBE)
         super()._keep(model)
 
 
