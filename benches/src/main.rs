@@ -13,8 +13,7 @@ use exchange::{Exchange, single};
 use mercer_models::gram::Gram;
 use mercer_models::kernels::{AnyKernel, Data, Matrix, OwnedData};
 use mercer_models::selection::{self, Folds, Grid, Metric, Split};
-use mercer_models::svm::SvcModel;
-use mercer_models::{Context, Estimator, GaussianProcessModel, Machine, OwnedDataset, PcaModel, Predictions, Task};
+use mercer_models::{Context, Estimator, GaussianProcessModel, OwnedDataset, PcaModel, Predictions, Task};
 use serde::Deserialize;
 use timing::Timings;
 
@@ -71,9 +70,7 @@ fn fit(job: &Job, exchange: &Exchange, timings: &mut Timings) -> Result<()> {
     };
     exchange.write("predicted", &predicted)?;
     exchange.write("support", &model.support().iter().map(|&row| row as f64).collect::<Vec<_>>())?;
-    let expansion =
-        model.downcast::<SvcModel>().map(SvcModel::expansion).or(model.downcast::<Machine>().map(Machine::expansion));
-    exchange.write("coefficients", expansion.map_or(&[], |expansion| expansion.coefficients().values()))?;
+    exchange.write("coefficients", model.structure().coefficients().values())?;
     exchange.write("eigenvalues", model.downcast::<PcaModel>().map_or(&[], |model| &model.eigenvalues))?;
     exchange
         .write("likelihood", model.downcast::<GaussianProcessModel>().map(|model| model.log_likelihood).as_slice())?;

@@ -7,8 +7,7 @@ use std::io::{Read, Write};
 use std::path::Path;
 
 use crate::table::Encoding;
-use ciborium::Value as Tree;
-use mercer_models::kernels::{Data, Shape};
+use mercer_models::kernels::Shape;
 use mercer_models::{Context, Model, Predictions};
 use serde::{Deserialize, Serialize};
 
@@ -166,46 +165,9 @@ impl ModelFile {
     ///
     /// Features that training never saw cannot simply be dropped: they still add to distances.
     pub fn widen(&mut self, width: usize) -> Result<()> {
-        let old = self.model.shape().width()?;
-        if width <= old {
-            return Ok(());
+        if width > self.model.shape().width()? {
+            self.model.widen(width)?;
         }
-        // The saved form reaches the sparse rows inside a model or a step of any type.
-        let widened = || {
-            let mut tree = Tree::serialized(&self.model).ok()?;
-            widen_sparse_rows(&mut tree, &(old as u64).into(), width as u64);
-            let mut bytes = Vec::new();
-            ciborium::into_writer(&tree, &mut bytes).ok()?;
-            let model: Box<dyn Model> = cbor::from_bytes(&bytes).ok()?;
-            let kernel = model
-                .basis()
-                .filter(|basis| matches!(basis.rows(), Some(Data::Sparse(_))))
-                .and_then(|basis| basis.kernel());
-            let suits = kernel.is_none_or(|kernel| kernel.form().accept(model.shape()).is_ok());
-            (suits && model.shape() == Shape::Numbers(width) && model.check().is_ok()).then_some(model)
-        };
-        let wrong =
-            mercer_models::kernels::Error::WrongShape { expected: Shape::Numbers(old), found: Shape::Numbers(width) };
-        self.model = widened().ok_or(wrong)?;
         Ok(())
-    }
-}
-
-fn widen_sparse_rows(tree: &mut Tree, old: &Tree, new: u64) {
-    match tree {
-        Tree::Array(items) => items.iter_mut().for_each(|item| widen_sparse_rows(item, old, new)),
-        Tree::Map(entries) => {
-            for (key, value) in entries {
-                match (key.as_text(), value) {
-                    (Some("sparse"), Tree::Map(fields)) => {
-                        let widths =
-                            fields.iter_mut().filter(|field| field.0.as_text() == Some("width") && field.1 == *old);
-                        widths.for_each(|field| field.1 = new.into());
-                    }
-                    (_, value) => widen_sparse_rows(value, old, new),
-                }
-            }
-        }
-        _ => {}
     }
 }

@@ -14,6 +14,8 @@
 //! `fit`, as above. Each is also an [`Estimator`] trait object that takes a [`Dataset`] and a
 //! [`Context`] and gives a [`Model`] trait object, which is how pipelines, searches, model files
 //! and the program handle them all alike.
+//!
+//! A model of your own is built from the [`toolkit`].
 
 mod cluster;
 mod core;
@@ -26,17 +28,14 @@ pub mod preprocess;
 pub mod ridge;
 pub mod selection;
 pub mod svm;
-mod toolkit;
+pub mod toolkit;
 
-pub use self::core::classes::{ClassWeights, Classes, MAX_CLASSES};
-pub use self::core::context::Context;
-pub use self::core::dataset::{Dataset, OwnedDataset, Target};
-pub use self::core::error::{Error, Result};
-pub use self::core::estimator::{Estimator, Fit, Registration, estimator, estimators};
-pub use self::core::model::{Model, Prediction, Predictions, Scratch, Summary, Task};
-pub use self::core::pipeline::{FittedPipeline, Pipeline, Preprocessor, Transform};
-pub use self::core::settings::Value;
-pub use self::core::typed::Classifier;
+pub use self::core::{
+    Bounds, Centers, ClassWeights, Classes, Classifier, ColumnScale, Context, Dataset, Error, Estimator, Fit,
+    FittedPipeline, Grid, Kind, MAX_CLASSES, Model, OwnedDataset, Parameter, ParameterType, Parameters, Pipeline,
+    Prediction, Predictions, Preprocessor, Readout, Registration, Result, Scratch, Structure, Summary, Target, Task,
+    Transform, Value, estimator, estimators,
+};
 pub use cluster::{KMeansModel, KernelKMeans};
 pub use gp::{GaussianProcess, GaussianProcessModel};
 pub use logistic::{KernelLogistic, PrimalLogistic};
@@ -44,7 +43,5 @@ pub use pca::{KernelPca, PcaModel, PrimalPca};
 pub use perceptron::{KernelPerceptron, PerceptronModel, PrimalPerceptron};
 pub use ridge::{KernelRidge, KernelRidgeCv, PrimalRidge, RidgeClassifier};
 pub use svm::{NuSvc, NuSvr, OneClassSvm, Svc, Svr};
-pub use toolkit::centers::Centers;
-pub use toolkit::machine::{Head, Machine};
-
+pub use toolkit::{Head, Machine};
 pub use {mercer_gram as gram, mercer_kernels as kernels, mercer_solvers as solvers};

@@ -1,12 +1,11 @@
 //! Any registered estimator, with its parameters given by name.
 
-use ciborium::Value as Tree;
 use mercer_models::kernels::{Data, Matrix, Sample, Shape};
 use mercer_models::preprocess::ColumnScale;
-use mercer_models::selection::{Folds, Grid, Split, search};
-use mercer_models::{Dataset, FittedPipeline, KernelPerceptron};
+use mercer_models::selection::{Folds, Grid, Metric, Split, search};
+use mercer_models::{Centers, ClassWeights, Dataset, FittedPipeline, KernelPerceptron, Value};
 use pyo3::prelude::*;
-use pyo3::types::{PyBool, PyDict, PyFloat, PyInt, PyList, PyString, PyTuple};
+use pyo3::types::{PyBool, PyDict, PyList, PyString, PyTuple};
 
 use crate::arrays::{Indices, Problem, Rows};
 use crate::error::{Failure, Result, guarded};
@@ -21,29 +20,22 @@ pub struct Estimator {
     runner: Runner,
 }
 
-fn serialized(value: &(impl serde::Serialize + ?Sized)) -> Result<Tree> {
-    Tree::serialized(value).map_err(Failure::value)
-}
-
-/// A parameter's value as serde sees it. A tuple holds rows, as `Centers::Given` needs them.
-fn tree(value: &Bound<'_, PyAny>) -> Result<Tree> {
-    Ok(if value.is_none() {
-        Tree::Null
-    } else if value.is_instance_of::<PyBool>() {
-        Tree::Bool(value.extract()?)
-    } else if value.is_instance_of::<PyInt>() {
-        Tree::from(value.extract::<u64>()?)
-    } else if value.is_instance_of::<PyFloat>() {
-        Tree::Float(value.extract()?)
-    } else if value.is_instance_of::<PyString>() {
-        Tree::Text(value.extract()?)
-    } else if value.is_instance_of::<PyTuple>() {
-        serialized(&value.get_item(0)?.extract::<Rows<'_>>()?.to_owned())?
-    } else if let Ok(items) = value.cast::<PyList>() {
-        Tree::Array(items.iter().map(|item| tree(&item)).collect::<Result<_>>()?)
+/// A parameter's value. None is `all`, a tuple holds the rows of given centers, and a dict has class weights.
+fn value(given: &Bound<'_, PyAny>) -> Result<Value> {
+    Ok(if given.is_none() {
+        Value::Word("all".into())
+    } else if given.is_instance_of::<PyBool>() {
+        Value::Flag(given.extract()?)
+    } else if given.is_instance_of::<PyString>() {
+        Value::Word(given.extract()?)
+    } else if given.is_instance_of::<PyTuple>() {
+        Centers::Given(given.get_item(0)?.extract::<Rows<'_>>()?.to_owned()).into()
+    } else if given.is_instance_of::<PyDict>() {
+        ClassWeights::Given(given.extract()?).into()
+    } else if let Ok(items) = given.cast::<PyList>() {
+        Value::List(items.iter().map(|item| value(&item)).collect::<Result<_>>()?)
     } else {
-        let entries = value.cast::<PyDict>().map_err(PyErr::from)?.iter();
-        Tree::Map(entries.map(|(key, value)| Ok((tree(&key)?, tree(&value)?))).collect::<Result<_>>()?)
+        Value::Number(given.extract()?)
     })
 }
 
@@ -61,8 +53,7 @@ type Trial = (Option<f64>, f64, f64);
 
 #[pymethods]
 impl Estimator {
-    /// Without a kernel, it takes a precomputed matrix. All of the settings go through serde at
-    /// once: one at a time, they would take as long as a small fit.
+    /// Without a kernel, it takes a precomputed matrix.
     #[new]
     #[pyo3(signature = (name, kernel, settings, *, seed = 0, cache = None, iterations = None))]
     fn new(
@@ -74,24 +65,13 @@ impl Estimator {
         iterations: Option<u64>,
     ) -> Result<Self> {
         guarded(|| {
-            let (default, mut used) = (mercer_models::estimator(name)?, 0);
-            let mut whole = serialized(&default)?;
-            let fields = whole.as_map_mut().into_iter().flatten().filter_map(|entry| entry.1.as_map_mut()).flatten();
-            for (key, slot) in fields {
-                match (key.as_text().unwrap_or_default(), kernel) {
-                    ("kernel", Some(kernel)) => *slot = serialized(&kernel.0)?,
-                    (key, _) => {
-                        if let Some(value) = settings.get_item(key)? {
-                            (*slot, used) = (tree(&value)?, used + 1);
-                        }
-                    }
-                }
-            }
-            if used < settings.len() {
-                return Err(Failure::value(format!("`{name}` lacks one of the parameters {}", settings.keys())));
-            }
+            let default = mercer_models::estimator(name)?;
             let is_precomputed = kernel.is_none() && default.kernel().is_some();
-            let inner = whole.deserialized().map_err(|error| Failure::value(format!("`{name}`: {error}")))?;
+            let mut all = Vec::from_iter(kernel.map(|kernel| ("kernel".to_owned(), kernel.0.clone().into())));
+            for (key, given) in settings {
+                all.push((key.extract()?, value(&given)?));
+            }
+            let inner = default.with_all(all)?;
             Ok(Self { inner, is_precomputed, runner: Runner { seed, cache, iterations } })
         })
     }
@@ -140,7 +120,7 @@ impl Estimator {
         let (folds, grid) = (Folds::explicit(splits.collect()), Grid::default().axis(&axis.0, axis.1));
         let data = rows.data_or_gram(self.is_precomputed)?;
         self.runner.run(py, Length::Long, |context| {
-            let found = search(&*self.inner, &grid, &problem.on(data)?, &folds, metric.parse()?, context)?;
+            let found = search(&*self.inner, &grid, &problem.on(data)?, &folds, metric.parse::<Metric>()?, context)?;
             let outcomes = found.candidates.iter().map(|candidate| {
                 let trials = candidate.scores.iter().zip(&candidate.times);
                 let trials = trials.map(|(&score, times)| (score, times.0.as_secs_f64(), times.1.as_secs_f64()));

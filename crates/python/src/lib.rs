@@ -11,10 +11,10 @@ mod hypothesis;
 mod kernel;
 mod maps;
 mod model;
-mod parts;
 mod pickle;
 mod runner;
 mod sklearn_kernels;
+mod structure;
 mod sums;
 
 use pyo3::prelude::*;
@@ -29,6 +29,7 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<kernel::Kernel>()?;
     module.add_class::<maps::FeatureMap>()?;
     module.add_class::<model::Model>()?;
+    module.add_class::<structure::Structure>()?;
     module.add_class::<sums::Sums>()?;
     module.add_function(wrap_pyfunction!(arrays::require_finite, module)?)?;
     module.add_function(wrap_pyfunction!(hypothesis::hsic, module)?)?;

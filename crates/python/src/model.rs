@@ -5,20 +5,18 @@ use std::sync::Mutex;
 
 use mercer_io::table::Encoding;
 use mercer_io::{Input, ModelFile};
-use mercer_models::gram::{Basis, Expansion};
 use mercer_models::kernels::{Data, Matrix, RowBuf, Shape};
-use mercer_models::solvers::{Report, Stop};
-use mercer_models::{
-    Context, FittedPipeline, GaussianProcessModel, Head, Machine, Model as _, PerceptronModel, Predictions, Scratch,
-};
+use mercer_models::solvers::Stop;
+use mercer_models::{Context, GaussianProcessModel, Machine, PerceptronModel, Predictions, Scratch};
 use numpy::{PyArray1, PyArray2};
 use pyo3::prelude::*;
 
 use crate::arrays::{Problem, Rows, array, index_array, rows_to_python};
 use crate::error::{Failure, Result, guarded};
 use crate::kernel::Kernel;
-use crate::parts;
 use crate::runner::{Length, Runner};
+
+use crate::structure::Structure;
 
 mod frame;
 
@@ -42,13 +40,13 @@ impl Model {
         ModelFile { input: Input::Plain, model }.into()
     }
 
-    fn whole(&self) -> &dyn mercer_models::Model {
+    pub fn whole(&self) -> &dyn mercer_models::Model {
         &*self.file.model
     }
 
     /// The model at the end of any pipeline.
     pub fn last(&self) -> &dyn mercer_models::Model {
-        self.whole().downcast::<FittedPipeline>().map_or(self.whole(), FittedPipeline::model)
+        self.whole().structure().last
     }
 
     fn work(&self, rows: usize) -> f64 {
@@ -65,24 +63,24 @@ impl Model {
         Runner::default().run(py, Length::of_work(self.work(data.len())), |context| job(data, context))
     }
 
-    /// The class and the scores, if there is just one row and the working memory is free.
-    fn one_row(&self, data: Data<'_>) -> Result<Option<(Option<usize>, Vec<f64>)>> {
+    /// The scores, if there is just one row and the working memory is free.
+    fn one_row(&self, data: Data<'_>) -> Result<Option<Vec<f64>>> {
         let Some(Ok(mut memory)) = (data.len() == 1).then(|| self.scratch.try_lock()) else { return Ok(None) };
         let (scratch, buffer) = &mut *memory;
         let prediction = self.whole().predict_row(data.row(0, buffer), scratch)?;
-        Ok(Some((prediction.class, prediction.scores.to_vec())))
+        Ok(Some(prediction.scores.to_vec()))
     }
 
     fn raw_scores(&self, data: Data<'_>, context: &Context) -> Result<Matrix> {
         match self.one_row(data)? {
-            Some((_, scores)) => Ok(Matrix::new(1, scores.len(), scores)?),
+            Some(scores) => Ok(Matrix::new(1, scores.len(), scores)?),
             None => Ok(self.whole().scores(data, context)?),
         }
     }
 
     /// The unit of each target, in which the model at the end predicts.
     pub fn target_scales(&self) -> Vec<f64> {
-        let scales = self.whole().downcast::<FittedPipeline>().map_or(&[][..], FittedPipeline::target_scales);
+        let scales = self.whole().structure().target_scales;
         (0..self.whole().score_names().len()).map(|target| scales.get(target).map_or(1.0, |own| own.scale)).collect()
     }
 
@@ -113,22 +111,8 @@ impl Model {
     fn side_by_side(py: Python<'_>, models: Vec<Py<Self>>, rows: Rows<'_>) -> Result<Self> {
         let machines: Option<Vec<&Machine>> = models.iter().map(|model| model.get().whole().downcast()).collect();
         let (machines, data) = (machines.ok_or_else(|| Failure::value("not a regression"))?, rows.data());
-        Runner::default().run(py, Length::Brief, |_| {
-            let (all, mut coefficients) =
-                ((0..data.len()).collect::<Vec<_>>(), Matrix::zeros(data.len(), machines.len()));
-            for (target, machine) in machines.iter().enumerate() {
-                let own = machine.support().iter().zip(machine.expansion().coefficients().values());
-                own.for_each(|(&row, &value)| coefficients[(row, target)] = value);
-            }
-            let basis = match machines[0].expansion().basis().kernel() {
-                Some(kernel) => Basis::new(kernel.clone(), data.select(&all))?,
-                None => Basis::precomputed(all.clone(), data.len())?,
-            };
-            let offsets = machines.iter().map(|machine| machine.offsets()[0]).collect();
-            let report = Report::combined(machines.iter().map(|machine| machine.report()));
-            let machine =
-                Machine::new(Expansion::new(basis, coefficients, 0.0)?, offsets, Head::Regression, all, report)?;
-            Ok(Self::plain(Box::new(machine)))
+        Runner::default().run(py, Length::Brief, |context| {
+            Ok(Self::plain(Box::new(Machine::side_by_side(&machines, data, context)?)))
         })
     }
 
@@ -192,9 +176,9 @@ impl Model {
         self.whole().summary()
     }
 
-    /// A copy of one of the numbers or arrays that the model holds.
-    fn part<'py>(&self, py: Python<'py>, name: &str) -> Result<Bound<'py, PyAny>> {
-        guarded(|| parts::part(py, self.last(), name))
+    #[getter]
+    fn structure(this: Py<Self>) -> Structure {
+        Structure(this)
     }
 
     fn scores<'py>(&self, py: Python<'py>, rows: Rows<'_>) -> Result<Array<'py>> {
@@ -218,7 +202,7 @@ impl Model {
     /// Each row's place in `classes`.
     fn decide<'py>(&self, py: Python<'py>, rows: Rows<'_>) -> Result<Bound<'py, PyArray1<isize>>> {
         let places = self.answer(py, &rows, |data, context| match self.one_row(data)? {
-            Some((Some(class), _)) => Ok(vec![class]),
+            Some(scores) if !self.whole().classes().is_empty() => Ok(vec![self.whole().decide(&scores)]),
             _ => match self.whole().predictions(data, context)? {
                 Predictions::Classes(places) => Ok(places),
                 Predictions::Values(_) => Err(Failure::value("this model has no classes")),

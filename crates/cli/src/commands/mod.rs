@@ -15,6 +15,7 @@ mod hypothesis;
 mod import;
 mod inspect;
 mod kernels;
+mod models;
 mod plot;
 mod predict;
 mod train;
@@ -34,6 +35,7 @@ pub enum Command {
     Mmd(hypothesis::Mmd),
     Hsic(hypothesis::Hsic),
     Kernels(kernels::Kernels),
+    Models(models::Models),
     Gram(gram::GramMatrix),
     Check(check::Check),
     Convert(convert::Convert),
@@ -55,6 +57,7 @@ impl Command {
             Self::Transform(command) => command.run(global),
             Self::Inspect(command) => command.run(global),
             Self::Kernels(command) => command.run(global),
+            Self::Models(command) => command.run(global),
             Self::Gram(command) => command.run(global),
             Self::Check(command) => command.run(global),
             Self::Convert(command) => command.run(global),

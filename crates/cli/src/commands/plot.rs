@@ -10,7 +10,7 @@ use mercer_models::{Target, Task};
 use crate::data::{DataOptions, ModelAndData, Purpose};
 use crate::error::{InFile, Result, refuse};
 use crate::figure::{Figure, Panel};
-use crate::options::{GlobalOptions, kernel_for};
+use crate::options::GlobalOptions;
 use crate::output::Picture;
 use crate::views::{Column, Scene, brief, evenly_spaced, gram_matrix};
 
@@ -172,7 +172,7 @@ impl GramPlot {
         let task = self.data.target.is_empty().then_some(Task::Embedding);
         let set = self.data.load(Purpose { task, has_no_model: true, ..Purpose::default() }, &context)?;
         let dataset = set.view()?;
-        let kernel = kernel_for(self.kernel.as_deref(), dataset.data().shape())?.unwrap_or_default();
+        let kernel = set.kernel(self.kernel.as_deref())?;
         let mut order: Vec<usize> = (0..dataset.len()).collect();
         match dataset.target() {
             Target::Classes(classes) => order.sort_by_key(|&row| classes.ids()[row]),

@@ -34,7 +34,7 @@ pub struct Tune {
     #[arg(long, value_name = "NAME=V1,V2,...", value_parser = assignment)]
     grid: Vec<(String, String)>,
 
-    /// One of accuracy, balanced-accuracy, f1, auc, log-loss, rmse, mae, r2 [default: balanced-accuracy or r2]
+    /// One of accuracy, balanced-accuracy, f1, auc, log-loss, rmse, mae, r2, or a model's own loss [default: balanced-accuracy or r2]
     #[arg(long)]
     metric: Option<Metric>,
 
@@ -63,11 +63,10 @@ impl Tune {
             return refuse("a model without a target has no score to tune; use `mercer train`");
         }
         let set = self.data.load(Purpose { task, group, time, ..Purpose::default() }, &global.context())?;
-        let metric =
-            self.metric.unwrap_or(if set.task == Task::Regression { Metric::R2 } else { Metric::BalancedAccuracy });
-        self.model.proba |= metric == Metric::LogLoss && set.task == Task::Classification;
+        self.model.proba |= self.metric == Some(Metric::LogLoss) && set.task == Task::Classification;
         let (pipeline, dataset, context) =
             (self.model.pipeline(&set)?, set.view()?, self.model.limit(global.context()));
+        let metric = self.metric.unwrap_or(Metric::usual_for(&*pipeline));
         let grid = self.grid(&*pipeline, &set, &context)?;
         let folds = self.folds.folds(&set, context.seed)?;
 
@@ -99,7 +98,7 @@ impl Tune {
 
     /// The usual values of each parameter that is neither fixed nor given values, then those given.
     fn grid(&self, pipeline: &dyn Estimator, set: &TrainingSet, context: &Context) -> Result<Grid> {
-        let (fixed, mut given, mut bound) = (self.model.fixed(), Grid::default(), pipeline.duplicate()?);
+        let (fixed, mut given, mut bound) = (self.model.fixed(), Grid::default(), pipeline.duplicate());
         for (name, values) in &self.grid {
             if fixed.iter().chain(given.axes.iter().map(|axis| &axis.0)).any(|other| same_parameter(other, name)) {
                 return refuse(format!("`{name}` is given twice; give it once, by a flag or by --grid"));

@@ -7,4 +7,4 @@ mod model;
 
 pub use folds::FoldOptions;
 pub use global::GlobalOptions;
-pub use model::{ModelOptions, assignment, kernel_for, same_parameter};
+pub use model::{ModelOptions, assignment, same_parameter};

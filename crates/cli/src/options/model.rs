@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use clap::Args;
 use mercer_io::Input;
 use mercer_io::dataset::SurveyedTable;
-use mercer_models::kernels::{AnyKernel, Matrix, Shape};
+use mercer_models::kernels::{AnyKernel, Matrix};
 use mercer_models::preprocess::{Impute, Standardize};
 use mercer_models::ridge::StreamingRidge;
 use mercer_models::solvers::{Limits, Report, Stop};
@@ -136,15 +136,6 @@ fn class_weights(text: &str) -> Result<ClassWeights, &'static str> {
             .map(ClassWeights::Given)
             .ok_or("give `balanced`, or CLASS=FACTOR,..."),
     }
-}
-
-/// The kernel that was typed or, for strings, a normalised 5-spectrum. `None` leaves the default.
-pub fn kernel_for(expression: Option<&str>, shape: Shape) -> Result<Option<AnyKernel>> {
-    Ok(match (expression, shape) {
-        (Some(expression), _) => Some(expression.parse()?),
-        (None, Shape::Text) => Some("spectrum(k=5)".parse::<AnyKernel>()?.normalize()),
-        (None, Shape::Numbers(_)) => None,
-    })
 }
 
 impl ModelOptions {

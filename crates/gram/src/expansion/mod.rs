@@ -6,7 +6,7 @@ mod tiles;
 use std::ops::Range;
 use std::sync::OnceLock;
 
-use mercer_kernels::{Data, Matrix, Row, Spare};
+use mercer_kernels::{Data, Matrix, OwnedData, Row, Shape, Spare, SparseMatrix};
 use pulp::Arch;
 use serde::{Deserialize, Serialize};
 
@@ -114,6 +114,32 @@ impl Expansion {
     /// The centres and their kernel.
     pub fn basis(&self) -> &Basis {
         &self.basis
+    }
+
+    /// Lets it take sparse rows of `width` columns, which is more than its centres have. After an error it
+    /// is as it was.
+    pub fn widen(&mut self, width: usize) -> Result<()> {
+        let wrong = || mercer_kernels::Error::WrongShape { expected: self.basis.shape(), found: Shape::Numbers(width) };
+        let (Some(kernel), Some(Data::Sparse(rows))) = (self.basis.kernel(), self.basis.rows()) else {
+            return Err(wrong().into());
+        };
+        let (starts, columns, values) = rows.parts();
+        let rows = SparseMatrix::from_parts(width, starts.to_vec(), columns.to_vec(), values.to_vec())?;
+        let basis = Basis::new(kernel.clone(), OwnedData::Sparse(rows)).map_err(|_| wrong())?;
+        let mut wide = Self::grouped(basis, self.coefficients.clone(), self.groups.clone(), self.scale)?;
+        // The new columns' weights are zeros. A feature map would number its features anew, so the
+        // coefficients must serve in its place.
+        if let Some(Primal { map: None, weights }) = &self.primal {
+            let weight = |i: usize, j: usize| if i < weights.nrows() { weights[(i, j)] } else { 0.0 };
+            Compute::reserve(
+                8.0 * width as f64 * weights.ncols() as f64,
+                || format!("weights on {width} columns"),
+                "use fewer columns",
+            )?;
+            wide = wide.with_primal(Primal { map: None, weights: Matrix::from_fn(width, weights.ncols(), weight) })?;
+        }
+        *self = wide;
+        Ok(())
     }
 
     /// A row for each centre.

@@ -1,15 +1,15 @@
 //! From our model to LIBSVM's model file. The signs are as in [`import`](super::import()).
 
+use std::any::Any;
 use std::fmt::Display;
 use std::io::Write;
 
 use crate::table::quoted;
-use mercer_models::gram::Expansion;
 use mercer_models::kernels::catalogue::{Linear, Polynomial, Rbf, Sigmoid};
 use mercer_models::kernels::{AnyKernel, Row, RowBuf};
 use mercer_models::preprocess::{ColumnScale, Imputation};
 use mercer_models::svm::{SvcModel, Ties};
-use mercer_models::{FittedPipeline, Head, Machine, Model};
+use mercer_models::{Model, Readout, Structure};
 
 use super::line::write_line;
 use crate::{Error, Input, Number, Result, Setting};
@@ -23,9 +23,8 @@ fn key(name: &str, values: impl IntoIterator<Item = impl Display>) -> String {
 }
 
 /// What differs between the types of model.
-struct Parts<'a> {
+struct Parts {
     kind: &'static str,
-    expansion: &'a Expansion,
     /// What each coefficient is multiplied by.
     factor: f64,
     /// The header from `rho` on.
@@ -40,13 +39,18 @@ pub fn export(out: &mut impl Write, model: &dyn Model, input: &Input, accept_tie
     if matches!(input, Input::Table(encoding) if !encoding.is_numeric()) {
         return refuse("it reads categories, dates or text; train on the output of `mercer convert`");
     }
-    let (model, target) = unwrapped(model)?;
-    let Parts { kind, expansion, factor, keys } = match (model.downcast(), model.downcast()) {
-        (Some(model), _) => classifier(model, accept_ties)?,
-        (_, Some(model)) => machine(model, target)?,
-        _ => return refuse("it is not a support vector machine or another plain kernel expansion"),
+    let structure = model.structure();
+    // Imputation leaves complete rows as they are, and LIBSVM's rows are complete.
+    if let Some(step) = structure.steps.iter().find(|&&step| !(step as &dyn Any).is::<Imputation>()) {
+        let reason =
+            format!("it has no place for the step `{}`; train without a feature map or scaling", step.describe());
+        return Err(Error::Inexpressible(reason).advising(Setting::NoScaling));
+    }
+    let Parts { kind, factor, keys } = match structure.last.downcast() {
+        Some(model) => classifier(model, accept_ties)?,
+        None => single_score(&structure)?,
     };
-    let (basis, coefficients) = (expansion.basis(), expansion.coefficients());
+    let (basis, coefficients) = (structure.expansion.basis(), structure.coefficients());
     let kernel = basis.kernel().map_or(Ok("precomputed\n".into()), kernel)?;
     let counts = format!("nr_class {}\ntotal_sv {}", coefficients.ncols() + 1, basis.len());
     write!(out, "svm_type {kind}\nkernel_type {kernel}{counts}\n{keys}SV\n")?;
@@ -65,19 +69,6 @@ pub fn export(out: &mut impl Write, model: &dyn Model, input: &Input, accept_tie
     Ok(())
 }
 
-/// The model at the end of a pipeline that leaves complete rows as they are, and its target's scale.
-fn unwrapped(model: &dyn Model) -> Result<(&dyn Model, ColumnScale)> {
-    let Some(pipeline) = model.downcast::<FittedPipeline>() else { return Ok((model, ColumnScale::NONE)) };
-    match pipeline.transforms().iter().find(|step| !(&***step as &dyn std::any::Any).is::<Imputation>()) {
-        Some(step) => refuse(format!(
-            "it has no place for the step `{}`; train without a feature map or scaling",
-            step.describe()
-        ))
-        .map_err(|error| error.advising(Setting::NoScaling)),
-        None => Ok((pipeline.model(), pipeline.target_scales().first().copied().unwrap_or(ColumnScale::NONE))),
-    }
-}
-
 /// The kernel's name and the lines of its parameters.
 fn kernel(kernel: &AnyKernel) -> Result<String> {
     Ok(if let Some(Linear {}) = kernel.downcast() {
@@ -93,7 +84,7 @@ fn kernel(kernel: &AnyKernel) -> Result<String> {
     })
 }
 
-fn classifier(model: &SvcModel, accept_ties: bool) -> Result<Parts<'_>> {
+fn classifier(model: &SvcModel, accept_ties: bool) -> Result<Parts> {
     let label = |name: &String| match name.parse::<f64>() {
         Ok(number) if f64::from(number as i32) == number => Ok(number as i32),
         _ => refuse(format!(
@@ -103,11 +94,9 @@ fn classifier(model: &SvcModel, accept_ties: bool) -> Result<Parts<'_>> {
     };
     let labels = model.classes().iter().map(label).collect::<Result<Vec<_>>>()?;
     if labels.len() > 2 && model.ties() == Ties::Score && !accept_ties {
-        return refuse(
-            "it settles a tied vote by score, and LIBSVM gives it to the earliest class; train with the parameter \
-             `ties` set to first, or accept that difference",
-        )
-        .map_err(|error| error.advising(Setting::Ties));
+        let reason = "it settles a tied vote by score, and LIBSVM gives it to the earliest class; train with the \
+                      parameter `ties` set to first, or accept that difference";
+        return Err(Error::Inexpressible(reason.into()).advising(Setting::Ties));
     }
     let mut keys = key("rho", model.intercepts().iter().copied().map(Number)) + &key("label", labels);
     if let Some(sigmoids) = model.sigmoids() {
@@ -115,18 +104,19 @@ fn classifier(model: &SvcModel, accept_ties: bool) -> Result<Parts<'_>> {
         keys += &key("probB", sigmoids.iter().map(|sigmoid| Number(sigmoid.offset)));
     }
     keys += &key("nr_sv", model.expansion().groups());
-    Ok(Parts { kind: "c_svc", expansion: model.expansion(), factor: -1.0, keys })
+    Ok(Parts { kind: "c_svc", factor: -1.0, keys })
 }
 
-fn machine(model: &Machine, target: ColumnScale) -> Result<Parts<'_>> {
-    let (kind, rho) = match (model.head(), model.offsets()) {
-        (Head::Regression, [offset]) => ("epsilon_svr", -target.invert(*offset)),
-        (Head::Novelty { threshold }, [offset]) => ("one_class", threshold - offset),
+fn single_score(structure: &Structure<'_>) -> Result<Parts> {
+    let target = structure.target_scales.first().copied().unwrap_or(ColumnScale::NONE);
+    let (kind, rho) = match (structure.readout, structure.intercepts) {
+        (Readout::Regression, [offset]) => ("epsilon_svr", -target.invert(*offset)),
+        (Readout::Novelty { threshold }, [offset]) => ("one_class", threshold - offset),
         _ => {
             return refuse(
                 "it is neither a support vector classifier, a one-class model nor a regression on one target",
             );
         }
     };
-    Ok(Parts { kind, expansion: model.expansion(), factor: target.scale, keys: key("rho", [Number(rho)]) })
+    Ok(Parts { kind, factor: target.scale, keys: key("rho", [Number(rho)]) })
 }

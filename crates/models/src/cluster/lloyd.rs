@@ -98,7 +98,8 @@ impl Job<'_> {
             let next = attempt(number)?;
             // A time limit cuts the whole search short, whichever start met it.
             let limit = Some(next.report.stop).filter(|&stop| stop == Stop::TimeLimit);
-            best = if next.inertia < best.inertia { next } else { best };
+            // Rounding must not choose between two numberings of one partition.
+            best = if next.inertia < best.inertia - 1e-9 * best.inertia.abs() { next } else { best };
             best.report.stop = limit.unwrap_or(best.report.stop);
         }
         match best.sizes.iter().filter(|&&size| size > 0.0).count() {

@@ -12,11 +12,11 @@ use mercer_kernels::AnyKernel;
 use serde::{Deserialize, Serialize};
 
 use crate::core::error::{require, require_psd};
-use crate::core::estimator::{parameters, register};
-use crate::core::model::forward_model;
 use crate::toolkit::centers::Landmarks;
 use crate::toolkit::design::{Design, afford_weights};
+use crate::toolkit::forward_model;
 use crate::toolkit::training::Training;
+use crate::toolkit::{Bounds, parameters, register};
 use crate::{Centers, Context, Dataset, Fit, MAX_CLASSES, Machine, Model, Result, Summary};
 use lloyd::Job;
 use means::{Exact, Factored};
@@ -27,9 +27,9 @@ parameters! {
         /// The kernel. The default is RBF with an automatic gamma.
         kernel: AnyKernel = AnyKernel::default(),
         /// The number of clusters. Default 8.
-        clusters: usize = 8,
+        clusters: usize = 8 => Bounds::AT_LEAST_ONE,
         /// How many seeded starts to try; the best is kept. Default 4. With `start_rows` there is one.
-        starts: usize = 4,
+        starts: usize = 4 => Bounds::AT_LEAST_ONE,
         /// The rows to start the means at, one a cluster, in place of random starts.
         start_rows: Vec<usize> = Vec::new(),
         /// The rows that the means are built on. M of them take memory of order M².
@@ -42,7 +42,7 @@ register! { "kmeans", "kernel k-means clustering", KernelKMeans, Clustering }
 impl Fit for KernelKMeans {
     type Model = KMeansModel;
 
-    fn fit_in(&self, dataset: &Dataset<'_>, context: &Context) -> Result<KMeansModel> {
+    fn train(&self, dataset: &Dataset<'_>, context: &Context) -> Result<KMeansModel> {
         let (n, data, most) = (dataset.len(), dataset.data(), dataset.rows_in_use().len().min(MAX_CLASSES));
         require(
             (1..=most).contains(&self.clusters),
@@ -50,7 +50,6 @@ impl Fit for KernelKMeans {
             &format!("from 1 to {most} for these rows"),
             self.clusters,
         )?;
-        require(self.starts > 0, "starts", "at least 1", 0)?;
         let fits = self.start_rows.is_empty()
             || self.start_rows.len() == self.clusters && self.start_rows.iter().all(|&row| row < n);
         require(fits, "start_rows", "one row of the data for each cluster", format!("{:?}", self.start_rows))?;

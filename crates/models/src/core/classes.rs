@@ -4,10 +4,9 @@ use std::collections::{BTreeMap, HashMap};
 use std::fmt::Display;
 
 use mercer_kernels::Matrix;
-use serde::{Deserialize, Serialize};
 
+use super::{Error, Result};
 use crate::core::error::require_non_negative;
-use crate::{Error, Result};
 
 /// The most classes that a classifier takes.
 pub const MAX_CLASSES: usize = 1000;
@@ -121,8 +120,8 @@ impl Grouped {
 }
 
 /// How much each class's rows count, on top of their own weights.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Debug, Clone, Default, PartialEq)]
+#[non_exhaustive]
 pub enum ClassWeights {
     /// Every row counts as its own weight.
     #[default]
@@ -131,6 +130,22 @@ pub enum ClassWeights {
     Balanced,
     /// These factors by class name; 1 for a class that is not named.
     Given(BTreeMap<String, f64>),
+}
+
+impl Display for ClassWeights {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::None => write!(f, "none"),
+            Self::Balanced => write!(f, "balanced"),
+            Self::Given(factors) => {
+                write!(
+                    f,
+                    "{}",
+                    factors.iter().map(|(name, factor)| format!("{name}={factor}")).collect::<Vec<_>>().join(",")
+                )
+            }
+        }
+    }
 }
 
 impl ClassWeights {

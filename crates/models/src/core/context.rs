@@ -92,8 +92,8 @@ impl Context {
         &self,
         parts: &'static str,
         (count, work, wanted): (usize, f64, usize),
-        job: impl Fn(usize, usize) -> crate::Result<R> + Sync,
-    ) -> crate::Result<Vec<R>> {
+        job: impl Fn(usize, usize) -> super::Result<R> + Sync,
+    ) -> super::Result<Vec<R>> {
         use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
         let memory = self.compute.grant(wanted.saturating_mul(count));
         let allowance = wanted.min(memory / count.clamp(1, 4));

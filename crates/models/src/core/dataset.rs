@@ -3,8 +3,8 @@
 use faer::MatRef;
 use mercer_kernels::{Data, Matrix, OwnedData};
 
+use super::{ClassWeights, Classes, Context, Error, MAX_CLASSES, Result};
 use crate::core::classes::Grouped;
-use crate::{ClassWeights, Classes, Context, Error, MAX_CLASSES, Result};
 
 /// What a model is to learn.
 #[derive(Debug, Clone, Copy)]

@@ -115,15 +115,11 @@ impl From<mercer_solvers::Error> for Error {
 }
 
 /// An error unless a parameter is `valid`. Write the condition so that NaN fails it.
-pub(crate) fn require(valid: bool, name: &str, expected: &str, found: impl std::fmt::Display) -> Result<()> {
+pub fn require(valid: bool, name: &str, expected: &str, found: impl std::fmt::Display) -> Result<()> {
     if valid {
         return Ok(());
     }
     Err(Error::BadParameter { name: name.into(), expected: expected.into(), found: found.to_string() })
-}
-
-pub(crate) fn require_positive(name: &str, value: f64) -> Result<()> {
-    require(value > 0.0 && value.is_finite(), name, "a positive number", value)
 }
 
 pub(crate) fn require_non_negative(name: &str, value: f64) -> Result<()> {

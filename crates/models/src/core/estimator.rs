@@ -3,14 +3,16 @@
 use std::any::Any;
 use std::fmt::Debug;
 
+use dyn_clone::DynClone;
 use mercer_kernels::AnyKernel;
 
-use crate::selection::Grid;
-use crate::{Context, Dataset, Error, Model, Result, Task};
+use super::{Context, Dataset, Error, Grid, Model, Parameters, Pipeline, Result, Task, Value};
 
 /// The parameters of a model that is yet to be fitted.
-#[typetag::serde]
-pub trait Estimator: Any + Debug + Send + Sync {
+pub trait Estimator: Parameters + DynClone + Any + Debug + Send + Sync {
+    /// The name that it is registered under, or that of the estimator at the end of a pipeline.
+    fn name(&self) -> &'static str;
+
     /// What kind of answer its model gives.
     fn task(&self) -> Task;
 
@@ -35,18 +37,36 @@ pub trait Estimator: Any + Debug + Send + Sync {
     fn grid(&self, _dataset: &Dataset<'_>) -> Grid {
         Grid::default()
     }
+
+    /// The loss by which one of its predictions should be judged, if the usual metrics would mislead.
+    fn loss(&self, _truth: f64, _predicted: f64) -> Option<f64> {
+        None
+    }
+
+    /// Itself, if it is a pipeline.
+    fn pipeline(&self) -> Option<&Pipeline> {
+        None
+    }
 }
 
+dyn_clone::clone_trait_object!(Estimator);
+
 /// An estimator whose model has a known type.
-pub trait Fit {
+pub trait Fit: Parameters {
     /// The fitted model.
     type Model: Model;
 
+    /// Solves the estimator's problem. Its parameters are within their bounds: callers use [`Fit::fit_in`].
+    fn train(&self, dataset: &Dataset<'_>, context: &Context) -> Result<Self::Model>;
+
     /// Fits a model on weighted rows, within a context.
-    fn fit_in(&self, dataset: &Dataset<'_>, context: &Context) -> Result<Self::Model>;
+    fn fit_in(&self, dataset: &Dataset<'_>, context: &Context) -> Result<Self::Model> {
+        self.validate()?;
+        self.train(dataset, context)
+    }
 }
 
-/// An estimator that is known by name, to the program's `--model` and to the battery of tests.
+/// An estimator that is known by name, to the program, Python and the battery.
 #[derive(Debug)]
 pub struct Registration {
     /// Its name.
@@ -81,20 +101,21 @@ pub fn estimator(name: &str) -> Result<Box<dyn Estimator>> {
 /// Registers a [`Fit`] type under a name, implements [`Estimator`] for it with any further
 /// methods, and gives it the typed `fit` of its task. Unless it is `primal`, it has a `kernel`
 /// field and gets `new`.
+#[macro_export]
 macro_rules! register {
     (primal $name:literal, $summary:literal, $type:ident, $task:ident $(, $($method:item)+)?) => {
-        $crate::core::estimator::register! {
+        $crate::register! {
             @any $name, $summary, $type, $task,
-            fn kernel(&self) -> Option<&mercer_kernels::AnyKernel> {
+            fn kernel(&self) -> Option<&$crate::kernels::AnyKernel> {
                 None
             }
             $($($method)+)?
         }
     };
     ($name:literal, $summary:literal, $type:ident, $task:ident $(, $($method:item)+)?) => {
-        $crate::core::estimator::register! {
+        $crate::register! {
             @any $name, $summary, $type, $task,
-            fn kernel(&self) -> Option<&mercer_kernels::AnyKernel> {
+            fn kernel(&self) -> Option<&$crate::kernels::AnyKernel> {
                 Some(&self.kernel)
             }
             $($($method)+)?
@@ -102,18 +123,21 @@ macro_rules! register {
 
         impl $type {
             /// The estimator with this kernel and default parameters.
-            pub fn new(kernel: impl Into<mercer_kernels::AnyKernel>) -> Self {
+            pub fn new(kernel: impl Into<$crate::kernels::AnyKernel>) -> Self {
                 Self { kernel: kernel.into(), ..Self::default() }
             }
         }
     };
     (@any $name:literal, $summary:literal, $type:ident, $task:ident, $($method:item)+) => {
-        inventory::submit! {
+        $crate::kernels::inventory::submit! {
             $crate::Registration { name: $name, summary: $summary, default: || Box::new($type::default()) }
         }
 
-        #[typetag::serde(name = $name)]
         impl $crate::Estimator for $type {
+            fn name(&self) -> &'static str {
+                $name
+            }
+
             fn task(&self) -> $crate::Task {
                 $crate::Task::$task
             }
@@ -126,47 +150,10 @@ macro_rules! register {
         }
 
         impl $type {
-            $crate::core::typed::typed_fit!($task);
+            $crate::typed_fit!($task);
         }
     };
 }
-
-/// Declares an estimator's struct from its fields and their defaults, with a setter for each.
-macro_rules! parameters {
-    ($(#[$doc:meta])* $type:ident { $($(#[$field_doc:meta])* $field:ident: $field_type:ty = $default:expr,)* }) => {
-        $(#[$doc])*
-        #[derive(Debug, Clone, serde::Serialize, serde::Deserialize)]
-        #[non_exhaustive]
-        pub struct $type {
-            $($(#[$field_doc])* pub $field: $field_type,)*
-        }
-
-        impl Default for $type {
-            fn default() -> Self {
-                Self { $($field: $default,)* }
-            }
-        }
-
-        impl $type {
-            $(
-                $(#[$field_doc])*
-                pub fn $field(mut self, $field: $crate::core::estimator::setting!($field, $field_type)) -> Self {
-                    self.$field = $field.into();
-                    self
-                }
-            )*
-        }
-    };
-}
-
-/// What a setter takes: the field's own type, so that a literal needs no suffix, or for centres
-/// anything that gives them.
-macro_rules! setting {
-    (centers, $type:ty) => { impl Into<$type> };
-    ($field:ident, $type:ty) => { $type };
-}
-
-pub(crate) use {parameters, register, setting};
 
 impl dyn Estimator {
     /// The estimator's own type, if it is an `E`.
@@ -174,9 +161,54 @@ impl dyn Estimator {
         (self as &dyn Any).downcast_ref()
     }
 
-    /// The name of the estimator, or of the one at the end of a pipeline.
-    pub fn name(&self) -> &'static str {
-        self.downcast::<crate::Pipeline>().map_or(self.typetag_name(), |pipeline| pipeline.estimator().name())
+    /// The estimator at the end of a pipeline, or this one.
+    pub fn last(&self) -> &dyn Estimator {
+        self.pipeline().map_or(self, |pipeline| pipeline.estimator().last())
+    }
+
+    /// A copy.
+    pub fn duplicate(&self) -> Box<dyn Estimator> {
+        dyn_clone::clone_box(self)
+    }
+
+    /// The names of its own parameters, and of those of a pipeline's steps.
+    pub fn parameter_names(&self) -> Vec<String> {
+        self.parameters().iter().map(|parameter| parameter.name.into()).collect()
+    }
+
+    /// A copy with one parameter changed.
+    ///
+    /// `name` is one of its own, such as `C`, or one of its kernel's, such as `gamma`. Write
+    /// `kernel.alpha` for the kernel's where both have the name.
+    pub fn with(&self, name: &str, value: impl Into<Value>) -> Result<Box<dyn Estimator>> {
+        self.with_all([(name.into(), value.into())])
+    }
+
+    /// A copy with several parameters changed, as by `with`. A new kernel is set first, since it
+    /// would otherwise undo the changes to its own parameters.
+    pub fn with_all(&self, settings: impl IntoIterator<Item = (String, Value)>) -> Result<Box<dyn Estimator>> {
+        let mut settings = Vec::from_iter(settings);
+        settings.sort_by_key(|setting| !setting.0.eq_ignore_ascii_case("kernel"));
+        let mut copy = self.duplicate();
+        for (name, value) in settings {
+            copy.set(&name, &value)?;
+        }
+        Ok(copy)
+    }
+
+    fn set(&mut self, name: &str, value: &Value) -> Result<()> {
+        if self.assign(&name.to_lowercase().replace('-', "_"), value)? {
+            return Ok(());
+        }
+        if let (Some(kernel), Value::Number(number)) = (self.kernel(), value) {
+            match kernel.with(name.strip_prefix("kernel.").unwrap_or(name), *number) {
+                Err(mercer_kernels::Error::UnknownParameter { .. }) => {}
+                changed => return self.assign("kernel", &changed?.into()).map(drop),
+            }
+        }
+        let mut valid = self.parameter_names();
+        valid.extend(self.kernel().into_iter().flat_map(AnyKernel::parameters).map(|setting| setting.name));
+        Err(Error::UnknownParameter { owner: self.name().into(), name: name.into(), valid: valid.join(", ") })
     }
 }
 

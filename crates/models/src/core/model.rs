@@ -8,8 +8,8 @@ use mercer_kernels::{Data, Matrix, Row, Shape, Spare};
 use mercer_solvers::Report;
 use serde::{Deserialize, Serialize};
 
+use super::{Context, Error, Result, Structure};
 use crate::core::error::require;
-use crate::{Context, Error, Result};
 
 /// What kind of answer a model gives.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -116,11 +116,22 @@ pub trait Model: Any + Debug + Send + Sync {
     /// How its training ended.
     fn report(&self) -> Report;
 
+    /// What it is made of.
+    fn structure(&self) -> Structure<'_>;
+
+    /// Lets a model of sparse rows take rows of `width` columns, which is more than it has. The new
+    /// columns cannot simply be dropped: they still add to distances.
+    fn widen(&mut self, width: usize) -> Result<()>;
+
     /// The rows that it keeps, and its kernel.
-    fn basis(&self) -> Option<&Basis>;
+    fn basis(&self) -> Option<&Basis> {
+        Some(self.structure().expansion.basis())
+    }
 
     /// Which training rows it keeps, in the order of its basis; none if it does not know.
-    fn support(&self) -> &[usize];
+    fn support(&self) -> &[usize] {
+        self.structure().support
+    }
 
     /// Facts beside those that the other methods give.
     fn details(&self) -> Summary {
@@ -218,25 +229,28 @@ impl dyn Model {
 }
 
 /// Implements the listed methods of [`Model`] by calling those of a field. `all` is each method
-/// that has no default.
+/// that has no default; `shape` brings `structure` and `widen`, and `answers` those that read scores.
+#[macro_export]
 macro_rules! forward_model {
     ($field:ident: all) => {
-        $crate::core::model::forward_model!($field: shape, scores, score_row, check, answers);
+        $crate::forward_model!($field: shape, scores, score_row, check, answers);
     };
-    ($field:ident: $($method:ident),+) => { $($crate::core::model::forward_model!(@$method $field);)+ };
+    ($field:ident: $($method:ident),+) => { $($crate::forward_model!(@$method $field);)+ };
     (@shape $field:ident) => {
-        fn shape(&self) -> mercer_kernels::Shape { self.$field.shape() }
+        fn shape(&self) -> $crate::kernels::Shape { self.$field.shape() }
+        fn structure(&self) -> $crate::Structure<'_> { self.$field.structure().within(self) }
+        fn widen(&mut self, width: usize) -> $crate::Result<()> { self.$field.widen(width) }
     };
     (@scores $field:ident) => {
-        fn scores(&self, data: mercer_kernels::Data<'_>, context: &$crate::Context) -> $crate::Result<mercer_kernels::Matrix> {
+        fn scores(&self, data: $crate::kernels::Data<'_>, context: &$crate::Context) -> $crate::Result<$crate::kernels::Matrix> {
             self.$field.scores(data, context)
         }
-        fn predictions(&self, data: mercer_kernels::Data<'_>, context: &$crate::Context) -> $crate::Result<$crate::Predictions> {
+        fn predictions(&self, data: $crate::kernels::Data<'_>, context: &$crate::Context) -> $crate::Result<$crate::Predictions> {
             self.$field.predictions(data, context)
         }
     };
     (@score_row $field:ident) => {
-        fn score_row(&self, row: mercer_kernels::Row<'_>, scratch: &mut mercer_gram::Scratch, out: &mut Vec<f64>) -> $crate::Result<()> {
+        fn score_row(&self, row: $crate::kernels::Row<'_>, scratch: &mut $crate::gram::Scratch, out: &mut Vec<f64>) -> $crate::Result<()> {
             self.$field.score_row(row, scratch, out)
         }
     };
@@ -250,16 +264,12 @@ macro_rules! forward_model {
         fn decide(&self, scores: &[f64]) -> usize { self.$field.decide(scores) }
         fn class_scores(&self, scores: &[f64], out: &mut [f64]) { self.$field.class_scores(scores, out) }
         fn has_probabilities(&self) -> bool { self.$field.has_probabilities() }
-        fn write_probabilities(&self, scores: &[f64], out: &mut [f64], spare: &mut mercer_kernels::Spare) -> $crate::Result<()> {
+        fn write_probabilities(&self, scores: &[f64], out: &mut [f64], spare: &mut $crate::kernels::Spare) -> $crate::Result<()> {
             self.$field.write_probabilities(scores, out, spare)
         }
-        fn report(&self) -> mercer_solvers::Report { self.$field.report() }
-        fn basis(&self) -> Option<&mercer_gram::Basis> { self.$field.basis() }
-        fn support(&self) -> &[usize] { self.$field.support() }
+        fn report(&self) -> $crate::solvers::Report { self.$field.report() }
     };
 }
-
-pub(crate) use forward_model;
 
 /// An error unless there are as many `scores` as the model gives for a row.
 pub(crate) fn require_scores(scores: &[f64], count: usize) -> Result<()> {

@@ -3,19 +3,21 @@
 use std::any::Any;
 use std::fmt::Debug;
 
+use dyn_clone::DynClone;
 use mercer_gram::Scratch;
 use mercer_kernels::{AnyKernel, Data, Matrix, OwnedData, Row, RowBuf, Sample, Shape};
 use serde::{Deserialize, Serialize};
 
+use super::{
+    ColumnScale, Context, Dataset, Estimator, Fit, Grid, Model, Parameter, Parameters, Predictions, Result, Structure,
+    Summary, Task, Value,
+};
 use crate::core::error::{consistent, require};
-use crate::core::model::forward_model;
-use crate::preprocess::{ColumnScale, Standardize};
-use crate::selection::Grid;
-use crate::{Context, Dataset, Estimator, Fit, Model, Predictions, Result, Summary, Task};
+use crate::core::parameters::assign;
+use crate::forward_model;
 
 /// A step that is yet to be fitted.
-#[typetag::serde]
-pub trait Preprocessor: Debug + Send + Sync {
+pub trait Preprocessor: Parameters + DynClone + Debug + Send + Sync {
     /// Learns the step from training rows. `next` is the kernel that will see its output.
     fn fit_transform(
         &self,
@@ -29,6 +31,8 @@ pub trait Preprocessor: Debug + Send + Sync {
         None
     }
 }
+
+dyn_clone::clone_trait_object!(Preprocessor);
 
 /// A fitted step: a function from rows to rows.
 #[typetag::serde]
@@ -47,6 +51,11 @@ pub trait Transform: Any + Debug + Send + Sync {
         false
     }
 
+    /// Lets it take sparse rows of `width` columns; see [`Model::widen`].
+    fn widen(&mut self, width: usize) -> Result<()> {
+        Ok(self.shapes().0.require(Shape::Numbers(width))?)
+    }
+
     /// An error unless its parts fit together.
     fn check(&self) -> Result<()>;
 
@@ -61,7 +70,7 @@ type Transforms = Vec<Box<dyn Transform>>;
 
 /// Steps, then an estimator. It is itself an estimator, so cross-validation refits the steps on
 /// each fold and nothing leaks from held-out rows.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Clone)]
 pub struct Pipeline {
     steps: Vec<Box<dyn Preprocessor>>,
     estimator: Box<dyn Estimator>,
@@ -72,11 +81,6 @@ impl Pipeline {
     /// A pipeline without steps.
     pub fn new(estimator: impl Into<Box<dyn Estimator>>) -> Self {
         Self { steps: Vec::new(), estimator: estimator.into(), scale_target: false }
-    }
-
-    /// The program's default: standardised columns and, for regression, a standardised target.
-    pub fn standardized(estimator: impl Into<Box<dyn Estimator>>) -> Self {
-        Self::new(estimator).step(Standardize::default()).scale_target(true)
     }
 
     /// Adds a step after those already there.
@@ -96,9 +100,11 @@ impl Pipeline {
         &*self.estimator
     }
 
-    /// Text that is the same for two pipelines if their steps are.
-    pub(crate) fn steps_key(&self) -> String {
-        format!("{:?} {}", self.steps, self.scale_target)
+    /// The parameters of all that comes before the estimator.
+    pub(crate) fn step_parameters(&self) -> Vec<Parameter> {
+        let help = "Whether a regression is fitted on standardised targets.";
+        let own = Parameter::new("scale_target", help, None, &false, &self.scale_target);
+        self.steps.iter().flat_map(|step| step.parameters()).chain([own]).collect()
     }
 
     /// Whether anything is fitted before the estimator's kernel.
@@ -166,18 +172,47 @@ impl Pipeline {
     }
 }
 
+impl Parameters for Pipeline {
+    fn parameters(&self) -> Vec<Parameter> {
+        [self.step_parameters(), self.estimator.parameters()].concat()
+    }
+
+    /// The kernel is the first one, as [`Estimator::kernel`] has it. Any other name is the last of that name.
+    fn assign(&mut self, name: &str, value: &Value) -> Result<bool> {
+        let steps = self.steps.iter_mut().map(|step| &mut **step as &mut dyn Parameters);
+        let mut stages: Vec<&mut dyn Parameters> = steps.chain([&mut *self.estimator as &mut dyn Parameters]).collect();
+        if name != "kernel" {
+            stages.reverse();
+        }
+        for stage in stages {
+            if stage.assign(name, value)? {
+                return Ok(true);
+            }
+        }
+        if name == "scale_target" { assign(&mut self.scale_target, name, value) } else { Ok(false) }
+    }
+
+    fn validate(&self) -> Result<()> {
+        self.steps.iter().try_for_each(|step| step.validate())?;
+        self.estimator.validate()
+    }
+}
+
 impl Fit for Pipeline {
     type Model = FittedPipeline;
 
-    fn fit_in(&self, dataset: &Dataset<'_>, context: &Context) -> Result<FittedPipeline> {
+    fn train(&self, dataset: &Dataset<'_>, context: &Context) -> Result<FittedPipeline> {
         self.prepare(dataset, context, |preparation, input| {
             Ok(FittedPipeline { preparation, model: self.estimator.fit_model(input, context)? })
         })
     }
 }
 
-#[typetag::serde(name = "pipeline")]
 impl Estimator for Pipeline {
+    fn name(&self) -> &'static str {
+        self.estimator.name()
+    }
+
     fn task(&self) -> Task {
         self.estimator.task()
     }
@@ -191,7 +226,7 @@ impl Estimator for Pipeline {
     }
 
     fn refit_model(&self, dataset: &Dataset<'_>, earlier: &dyn Model, context: &Context) -> Result<Box<dyn Model>> {
-        let earlier = earlier.downcast::<FittedPipeline>().map_or(earlier, FittedPipeline::model);
+        let earlier = earlier.structure().last;
         self.prepare(dataset, context, |preparation, input| {
             Ok(Box::new(FittedPipeline { preparation, model: self.estimator.refit_model(input, earlier, context)? })
                 as _)
@@ -201,6 +236,30 @@ impl Estimator for Pipeline {
     fn grid(&self, dataset: &Dataset<'_>) -> Grid {
         self.estimator.grid(dataset)
     }
+
+    fn loss(&self, truth: f64, predicted: f64) -> Option<f64> {
+        self.estimator.loss(truth, predicted)
+    }
+
+    fn pipeline(&self) -> Option<&Pipeline> {
+        Some(self)
+    }
+}
+
+/// Lends `work` the rows after each of `steps` in turn.
+pub(crate) fn transformed<'s, R>(
+    steps: impl IntoIterator<Item = &'s dyn Transform>,
+    data: Data<'_>,
+    context: &Context,
+    work: impl FnOnce(Data<'_>) -> Result<R>,
+) -> Result<R> {
+    let mut current = None::<OwnedData>;
+    for step in steps {
+        let input = current.as_ref().map_or(data, OwnedData::view);
+        step.shapes().0.require(input.shape())?;
+        current = Some(step.apply(input, context)?);
+    }
+    work(current.as_ref().map_or(data, OwnedData::view))
 }
 
 /// What a pipeline learns beside its model.
@@ -219,13 +278,7 @@ impl Preparation {
         context: &Context,
         work: impl FnOnce(Data<'_>) -> Result<R>,
     ) -> Result<R> {
-        let mut current = None::<OwnedData>;
-        for transform in &self.transforms {
-            let input = current.as_ref().map_or(data, OwnedData::view);
-            transform.shapes().0.require(input.shape())?;
-            current = Some(transform.apply(input, context)?);
-        }
-        work(current.as_ref().map_or(data, OwnedData::view))
+        transformed(self.transforms.iter().map(|step| &**step), data, context, work)
     }
 
     /// Takes rows of scores back to the targets' units.
@@ -281,6 +334,26 @@ impl Model for FittedPipeline {
 
     fn shape(&self) -> Shape {
         self.transforms().first().map_or(self.model.shape(), |first| first.shapes().0)
+    }
+
+    fn structure(&self) -> Structure<'_> {
+        let mut structure = self.model.structure();
+        structure.steps.splice(0..0, self.transforms().iter().map(|step| &**step));
+        // A pipeline inside this one scales back first.
+        structure
+            .target_scales
+            .resize(structure.target_scales.len().max(self.target_scales().len()), ColumnScale::NONE);
+        for (inner, outer) in structure.target_scales.iter_mut().zip(self.target_scales()) {
+            *inner = ColumnScale { shift: outer.invert(inner.shift), scale: outer.scale * inner.scale };
+        }
+        structure
+    }
+
+    fn widen(&mut self, width: usize) -> Result<()> {
+        match self.preparation.transforms.first_mut() {
+            Some(first) => first.widen(width),
+            None => self.model.widen(width),
+        }
     }
 
     fn scores(&self, data: Data<'_>, context: &Context) -> Result<Matrix> {

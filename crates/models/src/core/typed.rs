@@ -5,7 +5,7 @@ use std::ops::Deref;
 
 use mercer_kernels::{Data, Matrix};
 
-use crate::{Classes, Context, Dataset, Fit, Model, Predictions, Result};
+use super::{Classes, Context, Dataset, Fit, Model, Predictions, Result};
 
 /// A fitted classifier that answers in the label type that it was trained with.
 /// It dereferences to the model itself.
@@ -16,7 +16,8 @@ pub struct Classifier<M, L> {
 }
 
 impl<M: Model, L: Ord + Clone + Display> Classifier<M, L> {
-    pub(crate) fn fit(estimator: &impl Fit<Model = M>, data: Data<'_>, labels: &[L]) -> Result<Self> {
+    /// Fits `estimator` on rows and their labels.
+    pub fn fit(estimator: &impl Fit<Model = M>, data: Data<'_>, labels: &[L]) -> Result<Self> {
         let (classes, mut labels) = Classes::of(labels);
         let model = estimator.fit_in(&Dataset::new(data, &classes)?, &Context::default())?;
         // A class with no weight is not in the model.
@@ -61,36 +62,36 @@ impl<M, L> Deref for Classifier<M, L> {
 }
 
 /// The `fit` method that suits a task.
+#[doc(hidden)]
+#[macro_export]
 macro_rules! typed_fit {
     (Classification) => {
-        /// Fits on rows and their labels. [`Fit::fit_in`](crate::Fit::fit_in) takes weights and a context.
+        /// Fits on rows and their labels. `Fit::fit_in` takes weights and a context.
         pub fn fit<'a, L: Ord + Clone + std::fmt::Display>(
             &self,
-            data: impl Into<mercer_kernels::Data<'a>>,
+            data: impl Into<$crate::kernels::Data<'a>>,
             labels: &[L],
         ) -> $crate::Result<$crate::Classifier<<Self as $crate::Fit>::Model, L>> {
             $crate::Classifier::fit(self, data.into(), labels)
         }
     };
     (Regression) => {
-        /// Fits on rows and their targets. [`Fit::fit_in`](crate::Fit::fit_in) takes weights and a context.
+        /// Fits on rows and their targets. `Fit::fit_in` takes weights and a context.
         pub fn fit<'a>(
             &self,
-            data: impl Into<mercer_kernels::Data<'a>>,
+            data: impl Into<$crate::kernels::Data<'a>>,
             targets: impl Into<$crate::Target<'a>>,
         ) -> $crate::Result<<Self as $crate::Fit>::Model> {
             $crate::Fit::fit_in(self, &$crate::Dataset::new(data, targets)?, &$crate::Context::default())
         }
     };
     ($unsupervised:ident) => {
-        /// Fits on rows. [`Fit::fit_in`](crate::Fit::fit_in) takes weights and a context.
+        /// Fits on rows. `Fit::fit_in` takes weights and a context.
         pub fn fit<'a>(
             &self,
-            data: impl Into<mercer_kernels::Data<'a>>,
+            data: impl Into<$crate::kernels::Data<'a>>,
         ) -> $crate::Result<<Self as $crate::Fit>::Model> {
             $crate::Fit::fit_in(self, &$crate::Dataset::new(data, $crate::Target::None)?, &$crate::Context::default())
         }
     };
 }
-
-pub(crate) use typed_fit;

@@ -13,9 +13,9 @@ use rand::RngExt;
 use serde::{Deserialize, Serialize};
 
 use crate::core::error::{consistent, require_non_negative, require_psd};
-use crate::core::estimator::{parameters, register};
-use crate::core::model::forward_model;
+use crate::toolkit::forward_model;
 use crate::toolkit::training::target_scale;
+use crate::toolkit::{parameters, register};
 use crate::{Context, Dataset, Error, Fit, Head, Machine, Model, Result, Summary};
 use likelihood::{Evidence, factor};
 
@@ -42,7 +42,7 @@ register! { "gp", "Gaussian process regression", GaussianProcess, Regression }
 impl Fit for GaussianProcess {
     type Model = GaussianProcessModel;
 
-    fn fit_in(&self, dataset: &Dataset<'_>, context: &Context) -> Result<GaussianProcessModel> {
+    fn train(&self, dataset: &Dataset<'_>, context: &Context) -> Result<GaussianProcessModel> {
         require_non_negative("alpha", self.alpha)?;
         require_psd("a Gaussian process", &self.kernel, dataset.data())?;
         let (rows, whole) =

@@ -12,15 +12,15 @@ use mercer_solvers::logistic::{self, Noise, Problem, Space};
 use mercer_solvers::ridge::{self, Solution};
 use mercer_solvers::{Precision, Symmetric};
 
-use crate::core::error::{require_positive, require_psd};
-use crate::core::estimator::{parameters, register};
-use crate::selection::Grid;
+use crate::Grid;
+use crate::core::error::require_psd;
 use crate::toolkit::centers::Landmarks;
 use crate::toolkit::coordinates::{Coordinates, is_ill_conditioned};
 use crate::toolkit::design::Design;
 use crate::toolkit::kernel_matrix::KernelMatrix;
 use crate::toolkit::sums::{EquilibratedCholesky, Sums};
 use crate::toolkit::training::Training;
+use crate::toolkit::{Bounds, parameters, register};
 use crate::{Centers, ClassWeights, Context, Dataset, Fit, Head, Machine, Result};
 use spaces::{Dual, Hessian, Primal};
 
@@ -32,19 +32,18 @@ macro_rules! logistic {
             $type {
                 $($own)*
                 /// The regularization parameter: the weight of the loss. Default 1.
-                c: f64 = 1.0,
+                c: f64 = 1.0 => Bounds::POSITIVE,
                 /// Whether there is an intercept, which is not penalised. Default true.
                 intercept: bool = true,
                 /// How much each class counts.
                 class_weights: ClassWeights = ClassWeights::None,
                 /// It stops when a Newton step changes no score by more than this. Default 0.001.
-                tolerance: f64 = 1e-3,
+                tolerance: f64 = 1e-3 => Bounds::POSITIVE,
             }
         }
 
         impl $type {
             fn job<'a>(&self, dataset: &Dataset<'_>, context: &'a Context) -> Result<Job<'a>> {
-                require_positive("C", self.c).and(require_positive("tolerance", self.tolerance))?;
                 let grouped = dataset.grouped(&self.class_weights)?;
                 dataset.afford_scores(grouped.names.len() - 1, 24.0, context)?;
                 let costs = grouped.weights.iter().map(|weight| self.c * weight).collect();
@@ -97,7 +96,7 @@ register! {
 impl Fit for KernelLogistic {
     type Model = Machine;
 
-    fn fit_in(&self, dataset: &Dataset<'_>, context: &Context) -> Result<Machine> {
+    fn train(&self, dataset: &Dataset<'_>, context: &Context) -> Result<Machine> {
         let job = self.job(dataset, context)?;
         require_psd("logistic regression", &self.kernel, dataset.data())?;
         // The penalty is 1 beside a loss whose curvature is at most a quarter of these.
@@ -122,7 +121,7 @@ impl Fit for KernelLogistic {
                     job.on_design(&coordinates.design(dataset.data(), None, &context.compute)?, None, true)?;
                 let primal = coordinates.primal(solution.coefficients.as_ref());
                 return training.primal_machine(
-                    multipliers.as_ref(),
+                    job.summing_to_zero(multipliers).as_ref(),
                     primal,
                     solution.intercepts,
                     job.head(),
@@ -139,7 +138,7 @@ impl Fit for KernelLogistic {
             if training.is_centred() {
                 let (primal, offsets) = training.uncentred(functions.coordinates.as_ref(), &offsets)?;
                 return training.primal_machine(
-                    functions.coordinates.as_ref(),
+                    job.summing_to_zero(functions.coordinates).as_ref(),
                     Some(primal),
                     offsets,
                     job.head(),
@@ -159,7 +158,7 @@ fn is_narrow(data: Data<'_>) -> bool {
 impl Fit for PrimalLogistic {
     type Model = Machine;
 
-    fn fit_in(&self, dataset: &Dataset<'_>, context: &Context) -> Result<Machine> {
+    fn train(&self, dataset: &Dataset<'_>, context: &Context) -> Result<Machine> {
         let (job, design) = (self.job(dataset, context)?, Design::of_rows(dataset.data(), &context.compute)?);
         let Solution { coefficients, intercepts, report } = job.on_design(&design, None, is_narrow(dataset.data()))?.0;
         Machine::linear(coefficients.as_ref(), intercepts, job.head(), report)
@@ -181,6 +180,17 @@ const CURVATURE: f64 = 0.05;
 impl Job<'_> {
     fn head(&self) -> Head {
         Head::Logistic(self.names.clone())
+    }
+
+    /// With an intercept, dual coefficients sum to 0. What the tolerance leaves of that sum would be
+    /// multiplied by the rows' distance from the origin, so it is taken out.
+    fn summing_to_zero(&self, mut coefficients: Mat<f64>) -> Mat<f64> {
+        let total: f64 = self.costs.iter().sum();
+        for column in coefficients.col_iter_mut().filter(|_| self.intercept) {
+            let excess = column.sum() / total;
+            column.iter_mut().zip(&self.costs).for_each(|(value, cost)| *value -= excess * cost);
+        }
+        coefficients
     }
 
     fn solve(&self, space: &dyn Space) -> Result<logistic::Solution> {

@@ -11,19 +11,19 @@ use mercer_solvers::ridge::Solution;
 use mercer_solvers::{Centred, Symmetric, eigen};
 use serde::{Deserialize, Serialize};
 
-use crate::core::error::{consistent, require, require_positive};
-use crate::core::estimator::{parameters, register};
-use crate::core::model::forward_model;
+use crate::core::error::{consistent, require};
 use crate::toolkit::centers::Landmarks;
 use crate::toolkit::coordinates::Coordinates;
 use crate::toolkit::design::Design;
+use crate::toolkit::forward_model;
 use crate::toolkit::kernel_matrix::KernelMatrix;
 use crate::toolkit::training::Training;
+use crate::toolkit::{Bounds, parameters, register};
 use crate::{Centers, Context, Dataset, Error, Fit, Head, KernelRidge, Machine, Model, PrimalRidge, Result, Summary};
 use covariance::Request;
 
-/// The default tolerance.
 const TOLERANCE: f64 = 1e-10;
+const PREIMAGE_ALPHA: f64 = 1e-3;
 
 parameters! {
     /// Kernel PCA. Components whose eigenvalue is negative or lost in rounding are dropped. Each
@@ -32,18 +32,18 @@ parameters! {
         /// The kernel. The default is RBF with an automatic gamma.
         kernel: AnyKernel = AnyKernel::default(),
         /// How many components to keep; `None` keeps all. Default 2.
-        components: Option<usize> = Some(2),
+        components: Option<usize> = Some(2) => Bounds::AT_LEAST_ONE,
         /// Whether to centre in feature space. Default true. Without it, and with all components,
         /// the dot products of the scores are the kernel's values.
         centered: bool = true,
         /// Whether to learn a way back from scores to rows. Default false.
         preimages: bool = false,
         /// The penalty of that regression. Default 0.001. The linear kernel needs none.
-        preimage_alpha: f64 = 1e-3,
+        preimage_alpha: f64 = PREIMAGE_ALPHA => Bounds::POSITIVE,
         /// The rows that the components are built on. M of them take memory of order M².
         centers: Centers = Centers::All,
         /// The largest residual of an eigenvector, as a share of its eigenvalue. Default 1e-10.
-        tolerance: f64 = TOLERANCE,
+        tolerance: f64 = TOLERANCE => Bounds::POSITIVE,
     }
 }
 
@@ -53,17 +53,13 @@ parameters! {
     /// PCA by the covariance of the features.
     PrimalPca {
         /// How many components to keep; `None` keeps all. Default 2.
-        components: Option<usize> = Some(2),
+        components: Option<usize> = Some(2) => Bounds::AT_LEAST_ONE,
         /// Whether to centre the features. Default true.
         centered: bool = true,
     }
 }
 
 register! { primal "primal-pca", "principal component analysis of the features themselves", PrimalPca, Embedding }
-
-fn wanted(components: Option<usize>) -> Result<usize> {
-    require(components != Some(0), "components", "at least 1", 0).map(|()| components.unwrap_or(usize::MAX))
-}
 
 /// +1 or -1, whichever makes the entry of largest size positive. Near ties go to the first.
 fn sign_of(scores: impl Iterator<Item = f64>) -> f64 {
@@ -73,11 +69,13 @@ fn sign_of(scores: impl Iterator<Item = f64>) -> f64 {
 impl Fit for KernelPca {
     type Model = PcaModel;
 
-    fn fit_in(&self, dataset: &Dataset<'_>, context: &Context) -> Result<PcaModel> {
-        require_positive("tolerance", self.tolerance)?;
+    fn train(&self, dataset: &Dataset<'_>, context: &Context) -> Result<PcaModel> {
+        let needs_penalty = self.preimages && !self.kernel.form().is_linear();
+        let unset = "left unset, unless `preimages` is on and the kernel is not linear";
+        require(needs_penalty || self.preimage_alpha == PREIMAGE_ALPHA, "preimage_alpha", unset, self.preimage_alpha)?;
         let request = Request {
             dataset,
-            count: wanted(self.components)?,
+            count: self.components.unwrap_or(usize::MAX),
             centered: self.centered,
             tolerance: self.tolerance,
             context,
@@ -183,7 +181,6 @@ impl KernelPca {
 
     /// A regression from scores to rows (Bakir, Weston and Schölkopf, "Learning to find pre-images", 2004).
     fn learn_preimages(&self, model: &PcaModel, dataset: &Dataset<'_>, context: &Context) -> Result<Machine> {
-        require_positive("preimage_alpha", self.preimage_alpha)?;
         if !dataset.data().is_dense() {
             return Err(Error::Unsupported("pre-images need dense numeric rows".into()));
         }
@@ -202,7 +199,7 @@ impl KernelPca {
 impl Fit for PrimalPca {
     type Model = PcaModel;
 
-    fn fit_in(&self, dataset: &Dataset<'_>, context: &Context) -> Result<PcaModel> {
+    fn train(&self, dataset: &Dataset<'_>, context: &Context) -> Result<PcaModel> {
         let design = Design::of_rows(dataset.data(), &context.compute)?;
         // With many features the kernel form is the smaller problem, or needs no matrix at all.
         if design.width() > 500 && (design.width() > dataset.len() || !dataset.data().is_dense()) {
@@ -216,7 +213,7 @@ impl Fit for PrimalPca {
             design.means(&dataset.all_weights())?.row(0).iter().map(|mean| mean * f64::from(self.centered)).collect();
         let request = Request {
             dataset,
-            count: wanted(self.components)?,
+            count: self.components.unwrap_or(usize::MAX),
             centered: self.centered,
             tolerance: TOLERANCE,
             context,

@@ -14,10 +14,10 @@ use rand::seq::SliceRandom;
 use serde::{Deserialize, Serialize};
 
 use crate::core::error::{consistent, require};
-use crate::core::estimator::{parameters, register};
-use crate::core::model::forward_model;
 use crate::preprocess::Nystroem;
 use crate::toolkit::design::Design;
+use crate::toolkit::forward_model;
+use crate::toolkit::{Bounds, parameters, register};
 use crate::{
     Centers, ClassWeights, Classes, Context, Dataset, Error, Fit, Head, Machine, Model, Result, Summary, Transform,
 };
@@ -31,7 +31,7 @@ macro_rules! perceptron {
             $type {
                 $($own)*
                 /// The most passes over the rows. It stops sooner after a pass without a mistake. Default 100.
-                epochs: usize = 100,
+                epochs: usize = 100 => Bounds::AT_LEAST_ONE,
                 /// Whether to predict with the mean of the functions at every step. Default false.
                 averaged: bool = false,
                 /// Whether to take the rows in one seeded random order, and not as they come. Default true.
@@ -252,7 +252,6 @@ fn first_lesson<R>(
     context: &Context,
     teach: impl FnOnce(&Lesson<'_>) -> Result<R>,
 ) -> Result<R> {
-    require(schedule.epochs > 0, "epochs", "at least 1", 0)?;
     let (grouped, mut order) = (dataset.grouped(&ClassWeights::None)?, dataset.rows_in_use());
     dataset.afford_scores(grouped.names.len() - 1, 5.0, context)?;
     if schedule.shuffle {
@@ -264,7 +263,7 @@ fn first_lesson<R>(
 impl Fit for KernelPerceptron {
     type Model = PerceptronModel;
 
-    fn fit_in(&self, dataset: &Dataset<'_>, context: &Context) -> Result<PerceptronModel> {
+    fn train(&self, dataset: &Dataset<'_>, context: &Context) -> Result<PerceptronModel> {
         first_lesson(dataset, self.schedule(), context, |lesson| {
             if self.centers != Centers::All {
                 let machine = self.on_centers(lesson)?;
@@ -289,7 +288,7 @@ impl Fit for KernelPerceptron {
 impl Fit for PrimalPerceptron {
     type Model = Machine;
 
-    fn fit_in(&self, dataset: &Dataset<'_>, context: &Context) -> Result<Machine> {
+    fn train(&self, dataset: &Dataset<'_>, context: &Context) -> Result<Machine> {
         first_lesson(dataset, self.schedule(), context, |lesson| {
             lesson.on_features(&Design::of_rows(dataset.data(), &context.compute)?, Machine::linear)
         })

@@ -5,14 +5,14 @@ use mercer_kernels::{AnyKernel, AnyMap, Data, OwnedData, Row, RowBuf, Sample, Sh
 use serde::{Deserialize, Serialize};
 
 use crate::core::error::consistent;
-use crate::{Context, Dataset, Error, Preprocessor, Result, Transform};
+use crate::core::parameters::assign;
+use crate::{Context, Dataset, Error, Parameter, Parameters, Preprocessor, Result, Transform, Value};
 
 /// Replaces each row by its image under a map, so that a primal model can work on it.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone)]
 pub struct Features {
     /// The map; `None` for that of the kernel.
     map: Option<AnyMap>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     kernel: Option<AnyKernel>,
 }
 
@@ -28,7 +28,17 @@ impl Features {
     }
 }
 
-#[typetag::serde(name = "features")]
+impl Parameters for Features {
+    fn parameters(&self) -> Vec<Parameter> {
+        let declare = |kernel| Parameter::new("kernel", "The kernel whose feature map it is.", None, kernel, kernel);
+        self.kernel.iter().map(declare).collect()
+    }
+
+    fn assign(&mut self, name: &str, value: &Value) -> Result<bool> {
+        self.kernel.as_mut().filter(|_| name == "kernel").map_or(Ok(false), |kernel| assign(kernel, name, value))
+    }
+}
+
 impl Preprocessor for Features {
     fn fit_transform(&self, dataset: &Dataset<'_>, _: Option<&AnyKernel>, _: &Context) -> Result<Box<dyn Transform>> {
         let data = dataset.data();

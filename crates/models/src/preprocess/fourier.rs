@@ -11,8 +11,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{afford_features, bind, preprocessor};
 use crate::core::error::consistent;
-use crate::core::estimator::parameters;
 use crate::toolkit::design::Design;
+use crate::toolkit::parameters;
 use crate::{Context, Dataset, Error, Preprocessor, Result, Transform};
 
 parameters! {
@@ -22,11 +22,11 @@ parameters! {
         /// The kernel. The default is RBF with an automatic gamma.
         kernel: AnyKernel = AnyKernel::default(),
         /// The number of features, D. Default 100.
-        components: usize = 100,
+        components: usize = 100 => super::COMPONENTS,
     }
 }
 
-preprocessor!("fourier", FourierFeatures);
+preprocessor!(FourierFeatures);
 
 impl FourierFeatures {
     /// Draws the frequencies.

@@ -6,15 +6,16 @@ use serde::{Deserialize, Serialize};
 
 use crate::core::error::consistent;
 use crate::toolkit::moments::RunningMoments;
-use crate::{Context, Dataset, Preprocessor, Result, Transform};
+use crate::{Context, Dataset, Parameters, Preprocessor, Result, Transform};
 
 /// Replaces each NaN in dense rows by the weighted mean of its column in the training rows, outliers
 /// aside, or by 0 if they have no value there. A missing one-hot category so becomes the shares of its levels.
 /// Sparse rows, strings and precomputed matrices pass through.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default)]
 pub struct Impute {}
 
-#[typetag::serde(name = "impute")]
+impl Parameters for Impute {}
+
 impl Preprocessor for Impute {
     fn fit_transform(&self, dataset: &Dataset<'_>, _: Option<&AnyKernel>, _: &Context) -> Result<Box<dyn Transform>> {
         let data = dataset.data();

@@ -11,18 +11,18 @@ pub use features::Features;
 pub use fourier::{FourierFeatures, FourierMap};
 pub use impute::{Imputation, Impute};
 pub use nystroem::{Nystroem, NystroemMap};
-pub use scale::{ColumnScale, Scaling, Standardize};
+pub use scale::{Scaling, Standardize};
 pub use sketch::{SketchMap, TensorSketch};
+
+pub use crate::core::ColumnScale;
 
 use mercer_kernels::{AnyKernel, Data, Sample};
 
-use crate::core::error::require;
-use crate::{Context, Dataset, Error, Result};
+use crate::{Bounds, Context, Dataset, Error, Result};
 
 /// Implements [`Preprocessor`](crate::Preprocessor) for a step that has a `kernel` and a typed `fit`.
 macro_rules! preprocessor {
-    ($name:literal, $type:ident) => {
-        #[typetag::serde(name = $name)]
+    ($type:ident) => {
         impl Preprocessor for $type {
             fn fit_transform(
                 &self,
@@ -42,9 +42,11 @@ macro_rules! preprocessor {
 
 use preprocessor;
 
+const COMPONENTS: Bounds = Bounds::new(1.0, (1 << 22) as f64, "from 1 to 4,194,304");
+
 /// For a random map of `components` features: the bound kernel, and the number of input columns.
 fn bind(kernel: &AnyKernel, components: usize, dataset: &Dataset<'_>) -> Result<(AnyKernel, usize)> {
-    require((1..=1 << 22).contains(&components), "components", "from 1 to 4,194,304", components)?;
+    COMPONENTS.require("components", &components)?;
     require_features(dataset.data())?;
     Ok((kernel.bind(&Sample::new(dataset.data(), dataset.weights()))?, dataset.data().shape().width()?))
 }

@@ -8,9 +8,9 @@ use serde::{Deserialize, Serialize};
 
 use super::preprocessor;
 use crate::core::error::consistent;
-use crate::core::estimator::parameters;
 use crate::toolkit::centers::Landmarks;
 use crate::toolkit::coordinates::Coordinates;
+use crate::toolkit::parameters;
 use crate::{Centers, Context, Dataset, Preprocessor, Result, Transform};
 
 parameters! {
@@ -57,7 +57,7 @@ impl Nystroem {
     }
 }
 
-preprocessor!("nystroem", Nystroem);
+preprocessor!(Nystroem);
 
 /// A fitted [`Nystroem`].
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -104,6 +104,10 @@ impl Transform for NystroemMap {
 
     fn apply_row(&self, row: Row<'_>, scratch: &mut Scratch, out: &mut RowBuf) -> Result<()> {
         Ok(self.expansion.evaluate_row(row, scratch, |features| out.fill(features.iter().copied()))?)
+    }
+
+    fn widen(&mut self, width: usize) -> Result<()> {
+        Ok(self.expansion.widen(width)?)
     }
 
     fn check(&self) -> Result<()> {

@@ -6,45 +6,12 @@ use mercer_kernels::{AnyKernel, Data, Matrix, Moments, OwnedData, Row, RowBuf, S
 use serde::{Deserialize, Serialize};
 
 use crate::core::error::consistent;
-use crate::{Context, Dataset, Error, Preprocessor, Result, Transform};
-
-/// The map from x to (x - shift) / scale.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-#[allow(missing_docs)]
-pub struct ColumnScale {
-    pub shift: f64,
-    pub scale: f64,
-}
-
-impl ColumnScale {
-    /// The map that changes nothing.
-    pub const NONE: Self = Self { shift: 0.0, scale: 1.0 };
-
-    /// The map to mean 0 and variance 1. A column that is constant, to rounding, is only centred.
-    pub fn standard(column: Moments) -> Self {
-        let spread = column.variance.sqrt();
-        Self { shift: column.mean, scale: if spread > 4.0 * f64::EPSILON * column.mean.abs() { spread } else { 1.0 } }
-    }
-
-    /// The scaled value.
-    pub fn apply(&self, value: f64) -> f64 {
-        (value - self.shift) / self.scale
-    }
-
-    /// The value in its own units.
-    pub fn invert(&self, value: f64) -> f64 {
-        value * self.scale + self.shift
-    }
-
-    pub(crate) fn is_sound(&self) -> bool {
-        self.shift.is_finite() && self.scale.is_finite() && self.scale > 0.0
-    }
-}
+use crate::{ColumnScale, Context, Dataset, Error, Estimator, Parameters, Pipeline, Preprocessor, Result, Transform};
 
 /// Gives each dense column mean 0 and variance 1, leaving out the few wild values that would set those.
 /// A kernel on counts or histograms, or a periodic one, gets its columns as they are. Sparse rows, strings
 /// and precomputed matrices pass through.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default)]
 pub struct Standardize {
     /// Columns to leave as they are, such as one-hot indicators.
     pub except: Vec<usize>,
@@ -73,7 +40,15 @@ impl Standardize {
     }
 }
 
-#[typetag::serde(name = "standardize")]
+impl Pipeline {
+    /// The program's default: standardised columns and, for regression, a standardised target.
+    pub fn standardized(estimator: impl Into<Box<dyn Estimator>>) -> Self {
+        Self::new(estimator).step(Standardize::default()).scale_target(true)
+    }
+}
+
+impl Parameters for Standardize {}
+
 impl Preprocessor for Standardize {
     fn fit_transform(
         &self,

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{afford_features, bind, preprocessor, require_features};
 use crate::core::error::consistent;
-use crate::core::estimator::parameters;
+use crate::toolkit::parameters;
 use crate::{Context, Dataset, Error, Preprocessor, Result, Transform};
 
 parameters! {
@@ -22,11 +22,11 @@ parameters! {
         /// A polynomial kernel whose coef0 is not negative. The default has degree 2.
         kernel: AnyKernel = polynomial(2, Auto(None), 1.0),
         /// The number of features. Default 100.
-        components: usize = 100,
+        components: usize = 100 => super::COMPONENTS,
     }
 }
 
-preprocessor!("tensor-sketch", TensorSketch);
+preprocessor!(TensorSketch);
 
 impl TensorSketch {
     /// Draws the hash functions.

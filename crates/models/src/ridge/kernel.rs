@@ -7,14 +7,14 @@ use serde::{Deserialize, Serialize};
 
 use super::explicit::Explicit;
 use super::{alphas, nystroem};
-use crate::core::error::{require, require_non_negative, require_positive};
-use crate::core::estimator::{parameters, register};
-use crate::core::model::forward_model;
-use crate::selection::Grid;
+use crate::Grid;
+use crate::core::error::require;
 use crate::toolkit::coordinates::Coordinates;
+use crate::toolkit::forward_model;
 use crate::toolkit::kernel_matrix::KernelMatrix;
 use crate::toolkit::training::{Training, target_scale};
-use crate::{Centers, ClassWeights, Classes, Context, Dataset, Fit, Head, Machine, Model, Result, Summary};
+use crate::toolkit::{Bounds, parameters, register};
+use crate::{Centers, ClassWeights, Classes, Context, Dataset, Fit, Head, Machine, Model, Parameters, Result, Summary};
 
 parameters! {
     /// Kernel ridge regression on one or more targets: (K + alpha I) a + b = y and Σ a = 0.
@@ -25,14 +25,14 @@ parameters! {
         /// The kernel. The default is RBF with an automatic gamma.
         kernel: AnyKernel = AnyKernel::default(),
         /// The penalty. Default 1. With 0, a singular system gets its solution of least norm.
-        alpha: f64 = 1.0,
+        alpha: f64 = 1.0 => Bounds::NON_NEGATIVE,
         /// Whether there is an intercept b, which is not penalised. Default true.
         intercept: bool = true,
         /// The rows that the function is built on. M of them take memory of order M².
         centers: Centers = Centers::All,
         /// The residual at which an iterative solve stops, as a share of the targets' spread. Default 1e-8.
         /// A direct solve, where that is quicker, is exact to rounding.
-        tolerance: f64 = 1e-8,
+        tolerance: f64 = 1e-8 => Bounds::POSITIVE,
     }
 }
 
@@ -44,6 +44,7 @@ register! {
     }
 
     fn refit_model(&self, dataset: &Dataset<'_>, earlier: &dyn Model, context: &Context) -> Result<Box<dyn Model>> {
+        self.validate()?;
         Ok(Box::new(self.fit_with_head(dataset, Head::Regression, None, Some(earlier), context)?))
     }
 
@@ -55,7 +56,7 @@ register! {
 impl Fit for KernelRidge {
     type Model = Machine;
 
-    fn fit_in(&self, dataset: &Dataset<'_>, context: &Context) -> Result<Machine> {
+    fn train(&self, dataset: &Dataset<'_>, context: &Context) -> Result<Machine> {
         self.fit_with_head(dataset, Head::Regression, None, None, context)
     }
 }
@@ -69,8 +70,6 @@ impl KernelRidge {
         earlier: Option<&dyn Model>,
         context: &Context,
     ) -> Result<Machine> {
-        require_non_negative("alpha", self.alpha)?;
-        require_positive("tolerance", self.tolerance)?;
         dataset.afford_scores(dataset.values()?.ncols(), 8.0, context)?;
         if self.centers != Centers::All {
             return nystroem::fit(self, dataset, head, classes, context);
@@ -143,7 +142,7 @@ parameters! {
         /// The kernel. The default is RBF with an automatic gamma.
         kernel: AnyKernel = AnyKernel::default(),
         /// The penalty. Default 1.
-        alpha: f64 = 1.0,
+        alpha: f64 = 1.0 => Bounds::NON_NEGATIVE,
         /// Whether there is an intercept, which is not penalised. Default true.
         intercept: bool = true,
         /// How much each class counts.
@@ -152,7 +151,7 @@ parameters! {
         centers: Centers = Centers::All,
         /// The residual at which an iterative solve stops, as a share of the targets' spread. Default 1e-8.
         /// A direct solve, where that is quicker, is exact to rounding.
-        tolerance: f64 = 1e-8,
+        tolerance: f64 = 1e-8 => Bounds::POSITIVE,
     }
 }
 
@@ -171,7 +170,7 @@ register! {
 impl Fit for RidgeClassifier {
     type Model = Machine;
 
-    fn fit_in(&self, dataset: &Dataset<'_>, context: &Context) -> Result<Machine> {
+    fn train(&self, dataset: &Dataset<'_>, context: &Context) -> Result<Machine> {
         let grouped = dataset.grouped(&self.class_weights)?;
         dataset.afford_scores(grouped.names.len() - 1, 9.0, context)?;
         let signs = grouped.signs();
@@ -201,7 +200,7 @@ parameters! {
         /// The kernel. The default is RBF with an automatic gamma.
         kernel: AnyKernel = AnyKernel::default(),
         /// The penalties to try. The default is 1e-6 to 1000, two a decade.
-        alphas: Vec<f64> = (-12..=6).map(|step| 10f64.powf(f64::from(step) / 2.0)).collect(),
+        alphas: Vec<f64> = (-12..=6).map(|step| 10f64.powf(f64::from(step) / 2.0)).collect() => Bounds::POSITIVE,
         /// Whether there is an intercept, which is not penalised. Default true.
         intercept: bool = true,
     }
@@ -212,9 +211,8 @@ register! { "ridge-cv", "kernel ridge regression, with alpha chosen by leaving o
 impl Fit for KernelRidgeCv {
     type Model = RidgeCvModel;
 
-    fn fit_in(&self, dataset: &Dataset<'_>, context: &Context) -> Result<RidgeCvModel> {
+    fn train(&self, dataset: &Dataset<'_>, context: &Context) -> Result<RidgeCvModel> {
         require(!self.alphas.is_empty(), "alphas", "at least one number", "none")?;
-        self.alphas.iter().try_for_each(|&alpha| require_positive("alphas", alpha))?;
         let (targets, weights, in_use) = (dataset.values()?, dataset.all_weights(), dataset.rows_in_use().len());
         require(in_use > 1, "the number of rows", "at least 2, to leave one out", in_use)?;
         Training::with(&self.kernel, dataset, self.intercept, context, |training| {

@@ -15,7 +15,7 @@ pub use nystroem::NystroemSums;
 pub use primal::PrimalRidge;
 pub use stream::{StreamingRidge, Visit};
 
-use crate::selection::Grid;
+use crate::Grid;
 
 fn alphas() -> Grid {
     Grid::default().axis("alpha", [10.0, 1.0, 0.1, 0.01, 0.001])

@@ -87,7 +87,7 @@ impl NystroemSums {
     }
 
     fn check(&self) -> Result<()> {
-        let (products, width) = (&self.sums.products, self.coordinates.len(self.basis.len()));
+        let (products, width) = (&self.sums.products, self.coordinates.count(self.basis.len()));
         consistent(
             self.sums.origin.len() == width && products.nrows() == products.ncols() && products.nrows() > width + 1,
             "one sum a pair of centres",

@@ -5,12 +5,11 @@ use mercer_solvers::Report;
 use mercer_solvers::dense::shift_diagonal;
 
 use super::{KernelRidge, alphas};
-use crate::core::error::require_non_negative;
-use crate::core::estimator::{parameters, register};
-use crate::selection::Grid;
+use crate::Grid;
 use crate::toolkit::design::Design;
 use crate::toolkit::sums::{EquilibratedCholesky, Sums};
 use crate::toolkit::triangle::Triangle;
+use crate::toolkit::{Bounds, parameters, register};
 use crate::{Context, Dataset, Fit, Head, Machine, Result};
 
 parameters! {
@@ -18,7 +17,7 @@ parameters! {
     /// [`Features`](crate::preprocess::Features) for regression on basis functions.
     PrimalRidge {
         /// The penalty. Default 1. With 0 it is least squares, of least norm if that is not unique.
-        alpha: f64 = 1.0,
+        alpha: f64 = 1.0 => Bounds::NON_NEGATIVE,
         /// Whether there is an intercept, which is not penalised. Default true.
         intercept: bool = true,
     }
@@ -35,8 +34,7 @@ register! {
 impl Fit for PrimalRidge {
     type Model = Machine;
 
-    fn fit_in(&self, dataset: &Dataset<'_>, context: &Context) -> Result<Machine> {
-        require_non_negative("alpha", self.alpha)?;
+    fn train(&self, dataset: &Dataset<'_>, context: &Context) -> Result<Machine> {
         let (design, targets, rows) =
             (Design::of_rows(dataset.data(), &context.compute)?, dataset.values()?, dataset.rows_in_use());
         let (width, size) = (design.width(), (rows.len() * design.width()) as f64);

@@ -7,14 +7,14 @@ use mercer_kernels::{Data, Matrix, Moments, OwnedData, Sample, Shape, Spare};
 
 use super::sampling::{Draw, Reservoir, SAMPLE_ROWS, SAMPLE_VALUES};
 use super::{KernelRidge, NystroemSums, RidgeClassifier};
-use crate::core::error::{require, require_non_negative, require_psd};
+use crate::core::error::{require, require_psd};
 use crate::core::pipeline::Preparation;
 use crate::preprocess::{ColumnScale, Imputation, Standardize};
 use crate::toolkit::centers::{Landmarks, stratified_sample};
 use crate::toolkit::moments::RunningMoments;
 use crate::{
-    Centers, ClassWeights, Classes, Context, Dataset, Error, Estimator, FittedPipeline, Head, Machine, Model, Result,
-    Target, Transform,
+    Centers, ClassWeights, Classes, Context, Dataset, Error, Estimator, FittedPipeline, Head, Machine, Model,
+    Parameters, Result, Target, Transform,
 };
 
 /// Takes the next chunk of a pass. Rows in its errors count from the start of that chunk.
@@ -76,7 +76,7 @@ impl StreamingRidge {
         context: &Context,
     ) -> Result<FittedPipeline, E> {
         let KernelRidge { kernel, alpha, intercept, centers, .. } = &self.ridge;
-        require_non_negative("alpha", *alpha)?;
+        self.ridge.validate()?;
         let mut census = Census::default();
         pass(&mut |chunk| {
             if census.shape.is_none() {

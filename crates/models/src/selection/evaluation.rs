@@ -215,6 +215,7 @@ impl Evaluation {
             rows.map(|((actual, predicted), weight)| weight * size(actual - predicted)).sum::<f64>() / total
         };
         match metric {
+            Metric::Loss => None,
             Metric::Accuracy => {
                 (!totals.is_empty()).then(|| totals.iter().map(|class| class.right).sum::<f64>() / total)
             }
@@ -235,6 +236,14 @@ impl Evaluation {
                 mean(varying.map(|(target, moments)| 1.0 - error(target, |error| error * error) / moments.variance))
             }
         }
+    }
+
+    /// The weighted mean of `loss(truth, predicted)` over the rows and targets of a regression.
+    pub fn mean_loss(&self, loss: impl Fn(f64, f64) -> f64) -> Option<f64> {
+        let rows = self.values.chunks(self.width.max(1)).zip(&self.weights);
+        let sum: f64 =
+            rows.map(|(pairs, weight)| weight * pairs.iter().map(|pair| loss(pair.0, pair.1)).sum::<f64>()).sum();
+        (!self.values.is_empty()).then(|| sum / self.weights.iter().sum::<f64>() / self.width as f64)
     }
 
     fn class_totals(&self) -> Vec<ClassTotals> {

@@ -2,12 +2,12 @@
 
 mod evaluation;
 mod folds;
-mod grid;
 mod metric;
 mod search;
+mod usual;
 
+pub use crate::core::Grid;
 pub use evaluation::{Evaluation, cross_validate};
 pub use folds::{Folds, Split};
-pub use grid::Grid;
-pub use metric::Metric;
+pub use metric::{Metric, Scorer};
 pub use search::{Candidate, Search, search};

@@ -10,11 +10,11 @@ use mercer_gram::{Gram, Reuse};
 use mercer_kernels::{AnyKernel, Data, Matrix};
 
 use super::evaluation::mean;
-use super::{Evaluation, Folds, Grid, Metric, Split};
+use super::{Evaluation, Folds, Grid, Metric, Scorer, Split};
 use crate::core::error::require;
 use crate::core::pipeline::Preparation;
 use crate::toolkit::coordinates::is_ill_conditioned;
-use crate::{Context, Dataset, Error, Estimator, Model, Pipeline, Result, Value};
+use crate::{Context, Dataset, Error, Estimator, Model, Parameter, Pipeline, Result, Value};
 
 /// The most candidates in one search.
 const MAX_CANDIDATES: usize = 100_000;
@@ -66,19 +66,17 @@ pub fn search(
     grid: &Grid,
     dataset: &Dataset<'_>,
     folds: &Folds,
-    metric: Metric,
+    metric: impl Scorer,
     context: &Context,
 ) -> Result<Search> {
     folds.check(dataset.len())?;
     let size = grid.size();
     require((1..=MAX_CANDIDATES).contains(&size), "the number of candidates", "from 1 to 100,000", size)?;
-    let suitable = Metric::of_task(estimator.task());
-    let names = suitable.iter().map(|metric| metric.name()).collect::<Vec<_>>().join(", ");
-    require(suitable.contains(&metric), "metric", &format!("one that suits the model ({names})"), metric)?;
-    let (mut candidates, mut families) = (Vec::new(), Vec::<(String, Vec<usize>)>::new());
+    metric.require_suited(estimator)?;
+    let (mut candidates, mut families) = (Vec::new(), Vec::<(Shared, Vec<usize>)>::new());
     for settings in grid.candidates() {
         let estimator = estimator.with_all(settings.iter().cloned())?;
-        let key = format!("{:?} {:?}", estimator.downcast::<Pipeline>().map(Pipeline::steps_key), estimator.kernel());
+        let key = (estimator.pipeline().map(Pipeline::step_parameters), estimator.kernel().cloned());
         match families.iter_mut().find(|family| family.0 == key) {
             Some(family) => family.1.push(candidates.len()),
             None => families.push((key, vec![candidates.len()])),
@@ -94,7 +92,8 @@ pub fn search(
     }
     let mut done = 0;
     for (_, members) in &families {
-        let family = Family { members: members.iter().map(|&member| &*candidates[member].estimator).collect(), metric };
+        let family =
+            Family { members: members.iter().map(|&member| &*candidates[member].estimator).collect(), metric: &metric };
         for trials in family.run(dataset, folds, context)? {
             for (&member, trial) in members.iter().zip(trials) {
                 let candidate = &mut candidates[member];
@@ -113,11 +112,13 @@ pub fn search(
         .filter_map(|(place, candidate)| Some((place, if metric.is_loss() { 1.0 } else { -1.0 } * candidate.score()?)));
     match losses.min_by(|a, b| a.1.total_cmp(&b.1)) {
         Some((best, _)) => Ok(Search { candidates, best }),
-        None if metric == Metric::LogLoss && candidates[0].failure.is_none() => Err(Error::NoProbabilities),
+        None if metric.name() == Metric::LogLoss.name() && candidates[0].failure.is_none() => {
+            Err(Error::NoProbabilities)
+        }
         None => Err(candidates
             .swap_remove(0)
             .failure
-            .unwrap_or(Error::Unsupported(format!("{metric} is not defined on any fold; use larger folds")))),
+            .unwrap_or(Error::Unsupported(format!("{} is not defined on any fold; use larger folds", metric.name())))),
     }
 }
 
@@ -130,20 +131,18 @@ struct Trial {
 
 struct Family<'a> {
     members: Vec<&'a dyn Estimator>,
-    metric: Metric,
+    metric: &'a dyn Scorer,
 }
 
-/// The estimator at the end of a pipeline, or the estimator itself.
-fn last(estimator: &dyn Estimator) -> &dyn Estimator {
-    estimator.downcast::<Pipeline>().map_or(estimator, Pipeline::estimator)
-}
+/// What the candidates of one family share: the parameters of any steps, and the kernel.
+type Shared = (Option<Vec<Parameter>>, Option<AnyKernel>);
 
 impl Family<'_> {
     /// For each fold, each member's trial.
     fn run(&self, dataset: &Dataset<'_>, folds: &Folds, context: &Context) -> Result<Vec<Vec<Result<Trial>>>> {
         let first = self.members[0];
         let is_fixed = |kernel: &AnyKernel| {
-            kernel.bound_form().is_ok() && first.downcast::<Pipeline>().is_none_or(|pipeline| !pipeline.has_steps())
+            kernel.bound_form().is_ok() && first.pipeline().is_none_or(|pipeline| !pipeline.has_steps())
         };
         let whole = if first.kernel().is_some_and(is_fixed) {
             self.costly_gram(dataset, folds.count(), context)?
@@ -168,12 +167,12 @@ impl Family<'_> {
 
     /// The Gram matrix of `dataset`, if the members gain from sharing it `uses` times each.
     fn costly_gram<'d>(&self, dataset: &Dataset<'d>, uses: usize, context: &Context) -> Result<Option<Gram<'d>>> {
-        let Some(kernel) = last(self.members[0]).kernel() else { return Ok(None) };
+        let Some(kernel) = self.members[0].last().kernel() else { return Ok(None) };
         let fits = 32.0 * (dataset.len() as f64).powi(2) <= context.compute.memory as f64;
         if !fits
             || self.members.len() * uses < 3
             || !kernel.is_psd()
-            || !self.members.iter().all(|&member| last(member).needs_only_gram())
+            || !self.members.iter().all(|&member| member.last().needs_only_gram())
         {
             return Ok(None);
         }
@@ -202,7 +201,7 @@ impl Family<'_> {
                 )
             })
         };
-        match self.members[0].downcast::<Pipeline>() {
+        match self.members[0].pipeline() {
             Some(pipeline) => pipeline.prepare(&train.view()?, context, walk),
             None => walk(Preparation::default(), &train.view()?),
         }
@@ -219,6 +218,7 @@ impl Family<'_> {
     ) -> Result<Vec<Result<Trial>>> {
         let mut earlier: Option<Box<dyn Model>> = None;
         let mut trial = |estimator: &dyn Estimator| {
+            estimator.validate()?;
             let start = Instant::now();
             let model = match &earlier {
                 Some(earlier) => estimator.refit_model(train, &**earlier, context)?,
@@ -232,11 +232,11 @@ impl Family<'_> {
             } else {
                 Evaluation::of_classes(&*model, queries, test, test.len(), context)?
             };
-            let score = evaluation.metric(self.metric);
+            let score = self.metric.score(estimator, &evaluation);
             let stopped_short = earlier.insert(model).report().stop != mercer_solvers::Stop::Converged;
             Ok(Trial { score, times: (fitted, start.elapsed() - fitted), stopped_short })
         };
-        let trials = self.members.iter().map(|&member| match trial(last(member)) {
+        let trials = self.members.iter().map(|&member| match trial(member.last()) {
             Err(Error::Cancelled) => Err(Error::Cancelled),
             trial => Ok(trial),
         });

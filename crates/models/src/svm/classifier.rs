@@ -8,26 +8,25 @@ use mercer_solvers::Report;
 use mercer_solvers::qp::{Problem, Tolerance, Variable};
 use rand::seq::SliceRandom;
 
-use super::dual::Dual;
 use super::pairwise::{pairs, slot};
 use super::{Sigmoid, SvcModel, Ties};
+use crate::Grid;
 use crate::core::classes::Grouped;
-use crate::core::error::{require, require_positive};
-use crate::core::estimator::{parameters, register};
-use crate::selection::Grid;
+use crate::toolkit::Dual;
 use crate::toolkit::training::Training;
-use crate::{ClassWeights, Context, Dataset, Error, Fit, Model, Result};
+use crate::toolkit::{Bounds, parameters, register};
+use crate::{ClassWeights, Context, Dataset, Error, Fit, Model, Parameters, Result};
 
 /// The struct of a classifier: its own parameter between those that both have.
 macro_rules! classifier {
-    ($(#[$doc:meta])* $type:ident { $(#[$own_doc:meta])* $own:ident = $default:literal } => $margin:expr) => {
+    ($(#[$doc:meta])* $type:ident { $(#[doc = $help:expr])* $own:ident = $default:literal => $bounds:expr } => $margin:expr) => {
         parameters! {
             $(#[$doc])*
             $type {
                 /// The kernel. The default is RBF with an automatic gamma.
                 kernel: AnyKernel = AnyKernel::default(),
-                $(#[$own_doc])*
-                $own: f64 = $default,
+                $(#[doc = $help])*
+                $own: f64 = $default => $bounds,
                 /// How much each class counts.
                 class_weights: ClassWeights = ClassWeights::None,
                 /// Whether to calibrate probabilities, which takes five more solves a pair of classes.
@@ -35,7 +34,7 @@ macro_rules! classifier {
                 /// How a tied vote is settled.
                 ties: Ties = Ties::Score,
                 /// The largest violation of optimality that is left, in units of the margin. Default 0.001.
-                tolerance: f64 = 1e-3,
+                tolerance: f64 = 1e-3 => Bounds::POSITIVE,
                 /// Whether the solver sets settled rows aside. It changes only the speed.
                 shrinking: bool = true,
             }
@@ -44,8 +43,9 @@ macro_rules! classifier {
         impl $type {
             /// Fits on the same rows as `earlier`, starting from its solution.
             pub fn refit(&self, dataset: &Dataset<'_>, earlier: Option<&SvcModel>, context: &Context) -> Result<SvcModel> {
+                self.validate()?;
                 let Self { probability, ties, tolerance, shrinking, .. } = *self;
-                let job = Job { margin: $margin(self.$own)?, probability, ties, tolerance, shrinking, dataset, context };
+                let job = Job { margin: $margin(self.$own), probability, ties, tolerance, shrinking, dataset, context };
                 job.fit(&self.kernel, &dataset.grouped(&self.class_weights)?, earlier)
             }
         }
@@ -53,7 +53,7 @@ macro_rules! classifier {
         impl Fit for $type {
             type Model = SvcModel;
 
-            fn fit_in(&self, dataset: &Dataset<'_>, context: &Context) -> Result<SvcModel> {
+            fn train(&self, dataset: &Dataset<'_>, context: &Context) -> Result<SvcModel> {
                 self.refit(dataset, None, context)
             }
         }
@@ -65,7 +65,7 @@ classifier! {
     /// minimise |w|² / 2 + C Σ weight × hinge loss.
     Svc {
         /// The price of a margin error. Default 1. Infinity asks for a hard margin.
-        c = 1.0
+        c = 1.0 => Bounds::POSITIVE_OR_INFINITE
     } => Margin::of_c
 }
 
@@ -73,8 +73,8 @@ classifier! {
     /// nu-support vector classification (Schölkopf and others, "New support vector algorithms", 2000).
     NuSvc {
         /// At most this share of rows are margin errors, and at least this share are support vectors. Default 0.5.
-        nu = 0.5
-    } => Margin::of_nu
+        nu = 0.5 => Bounds::FRACTION
+    } => |nu| Margin::Nu { nu }
 }
 
 register! {
@@ -123,13 +123,8 @@ enum Margin {
 }
 
 impl Margin {
-    fn of_c(c: f64) -> Result<Self> {
-        require(c > 0.0, "C", "a positive number", c)?;
-        Ok(if c.is_finite() { Self::Soft { c } } else { Self::Hard })
-    }
-
-    fn of_nu(nu: f64) -> Result<Self> {
-        require(nu > 0.0 && nu <= 1.0, "nu", "above 0 and at most 1", nu).map(|()| Self::Nu { nu })
+    fn of_c(c: f64) -> Self {
+        if c.is_finite() { Self::Soft { c } } else { Self::Hard }
     }
 }
 
@@ -199,7 +194,6 @@ impl<'a> PairMemory<'a> {
 
 impl Job<'_> {
     fn fit(&self, kernel: &AnyKernel, grouped: &Grouped, earlier: Option<&SvcModel>) -> Result<SvcModel> {
-        require_positive("tolerance", self.tolerance)?;
         let Grouped { names, members, .. } = grouped;
         // A class's only row cannot be held out. A few such rows do no harm, but most must be tested.
         let lone: Vec<usize> = (0..names.len()).filter(|&class| members[class].len() == 1).collect();

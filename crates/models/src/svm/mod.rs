@@ -4,7 +4,6 @@
 
 mod calibration;
 mod classifier;
-mod dual;
 mod one_class;
 mod pairwise;
 mod regression;

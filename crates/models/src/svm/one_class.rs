@@ -5,12 +5,11 @@ use mercer_kernels::{AnyKernel, Data, Matrix, Sample};
 use mercer_solvers::Stop;
 use mercer_solvers::qp::{Problem, Variable};
 
-use super::dual::Dual;
 use super::regression::earlier_coefficients;
-use crate::core::error::{require, require_positive};
-use crate::core::estimator::{parameters, register};
+use crate::toolkit::Dual;
 use crate::toolkit::training::Training;
-use crate::{Context, Dataset, Fit, Head, Machine, Model, Result};
+use crate::toolkit::{Bounds, parameters, register};
+use crate::{Context, Dataset, Fit, Head, Machine, Model, Parameters, Result};
 
 parameters! {
     /// Learns the region in which most rows lie (Schölkopf and others, "Estimating the support of a
@@ -22,10 +21,10 @@ parameters! {
         /// The kernel. The default is RBF with an automatic gamma.
         kernel: AnyKernel = AnyKernel::default(),
         /// At most this share of the training rows are outliers. Default 0.05.
-        nu: f64 = 0.05,
+        nu: f64 = 0.05 => Bounds::FRACTION,
         /// The largest violation of optimality that is left. Default 0.001. It shrinks with the
         /// scores when those, or their spread, are below 1.
-        tolerance: f64 = 1e-3,
+        tolerance: f64 = 1e-3 => Bounds::POSITIVE,
         /// Whether the solver sets settled rows aside. It changes only the speed.
         shrinking: bool = true,
     }
@@ -42,7 +41,7 @@ register! {
 impl Fit for OneClassSvm {
     type Model = Machine;
 
-    fn fit_in(&self, dataset: &Dataset<'_>, context: &Context) -> Result<Machine> {
+    fn train(&self, dataset: &Dataset<'_>, context: &Context) -> Result<Machine> {
         self.refit(dataset, None, context)
     }
 }
@@ -50,8 +49,7 @@ impl Fit for OneClassSvm {
 impl OneClassSvm {
     /// Fits on the same rows as `earlier`, starting from its solution.
     pub fn refit(&self, dataset: &Dataset<'_>, earlier: Option<&Machine>, context: &Context) -> Result<Machine> {
-        require(self.nu > 0.0 && self.nu <= 1.0, "nu", "above 0 and at most 1", self.nu)?;
-        require_positive("tolerance", self.tolerance)?;
+        self.validate()?;
         let rows = dataset.rows_in_use();
         let sum = self.nu * rows.iter().map(|&row| dataset.weight(row)).sum::<f64>();
         let guess = earlier_coefficients(earlier, dataset.len());
@@ -81,6 +79,11 @@ impl OneClassSvm {
                 scale = spread.max(solution.offsets[0].abs());
                 solution = solve(&problem, scale)?;
             }
+            // Rows that surround the origin give w = 0. Every score is then 0, on the kernel's own scale.
+            let kernel_scale =
+                sum * Sample::new(Data::rows(&training.gram.diagonal(), 1)?, None).typical_moments()[0].mean;
+            let vanishes = solution.offsets[0].abs() < 1e-12 * kernel_scale;
+            let report = solution.report.usable(if vanishes { kernel_scale } else { spread.max(scale) })?;
             // Rows on the boundary score 0 only to the tolerance, and are not outliers.
             let head = Head::Novelty { threshold: -self.tolerance * scale };
             training.machine(
@@ -88,7 +91,7 @@ impl OneClassSvm {
                 &solution.offsets[..1],
                 head,
                 scale,
-                solution.report.usable(spread.max(scale))?,
+                report,
             )
         })
     }

@@ -1,6 +1,6 @@
 //! The fitted one-against-one classifier.
 
-use mercer_gram::{Basis, Expansion};
+use mercer_gram::Expansion;
 use mercer_kernels::{Data, Matrix, Row, Shape, Spare};
 use mercer_solvers::Report;
 use serde::{Deserialize, Serialize};
@@ -8,7 +8,10 @@ use serde::{Deserialize, Serialize};
 use super::calibration::{Sigmoid, couple};
 use crate::core::error::consistent;
 use crate::core::model::require_scores;
-use crate::{Context, Error, MAX_CLASSES, Model, Predictions, Result, Summary, Task};
+use crate::{
+    Context, Error, Kind, MAX_CLASSES, Model, ParameterType, Predictions, Readout, Result, Structure, Summary, Task,
+    Value,
+};
 
 /// How a tied vote is settled.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -18,6 +21,18 @@ pub enum Ties {
     Score,
     /// For the earliest class, as in LIBSVM. A score of exactly 0 votes for the later of its pair.
     First,
+}
+
+impl ParameterType for Ties {
+    const KIND: Kind = Kind::Choice(&["score", "first"]);
+
+    fn to_value(&self) -> Value {
+        if *self == Self::Score { "score" } else { "first" }.into()
+    }
+
+    fn from_value(value: &Value) -> Result<Option<Self>> {
+        Ok([Self::Score, Self::First].into_iter().find(|ties| value.is_word(&ties.to_value().to_string())))
+    }
 }
 
 /// The pairs of classes in order: (0, 1), (0, 2), ..., (1, 2), ...
@@ -240,12 +255,12 @@ impl Model for SvcModel {
         Report::combined(self.reports.iter().copied())
     }
 
-    fn basis(&self) -> Option<&Basis> {
-        Some(self.expansion.basis())
+    fn structure(&self) -> Structure<'_> {
+        Structure::new(self, &self.expansion, &self.support, &self.intercepts, Readout::OneVsOne)
     }
 
-    fn support(&self) -> &[usize] {
-        &self.support
+    fn widen(&mut self, width: usize) -> Result<()> {
+        Ok(self.expansion.widen(width)?)
     }
 
     fn details(&self) -> Summary {

@@ -3,28 +3,27 @@
 use mercer_kernels::{AnyKernel, Data, Matrix, Sample};
 use mercer_solvers::qp::{Problem, Variable};
 
-use super::dual::Dual;
-use crate::core::error::{require, require_non_negative, require_positive};
-use crate::core::estimator::{parameters, register};
-use crate::selection::Grid;
+use crate::Grid;
+use crate::toolkit::Dual;
 use crate::toolkit::training::{Training, target_scale};
-use crate::{Context, Dataset, Error, Fit, Head, Machine, Model, Result};
+use crate::toolkit::{Bounds, parameters, register};
+use crate::{Context, Dataset, Error, Fit, Head, Machine, Model, Parameters, Result};
 
 /// The struct of a regressor: its own parameter among those that both have.
 macro_rules! regressor {
-    ($(#[$doc:meta])* $type:ident { $(#[$own_doc:meta])* $own:ident = $default:literal } => $tube:expr) => {
+    ($(#[$doc:meta])* $type:ident { $(#[doc = $help:expr])* $own:ident = $default:literal => $bounds:expr } => $tube:expr) => {
         parameters! {
             $(#[$doc])*
             $type {
                 /// The kernel. The default is RBF with an automatic gamma.
                 kernel: AnyKernel = AnyKernel::default(),
                 /// The price of a unit of error outside the tube. Default 1.
-                c: f64 = 1.0,
-                $(#[$own_doc])*
-                $own: f64 = $default,
+                c: f64 = 1.0 => Bounds::POSITIVE,
+                $(#[doc = $help])*
+                $own: f64 = $default => $bounds,
                 /// The largest violation of optimality that is left. Default 0.001. It shrinks with
                 /// targets whose standard deviation, without outliers, is below 1, and grows past 1000.
-                tolerance: f64 = 1e-3,
+                tolerance: f64 = 1e-3 => Bounds::POSITIVE,
                 /// Whether the solver sets settled rows aside. It changes only the speed.
                 shrinking: bool = true,
             }
@@ -33,6 +32,7 @@ macro_rules! regressor {
         impl $type {
             /// Fits on the same rows as `earlier`, starting from its solution.
             pub fn refit(&self, dataset: &Dataset<'_>, earlier: Option<&Machine>, context: &Context) -> Result<Machine> {
+                self.validate()?;
                 Job { c: self.c, tube: $tube(self.$own), tolerance: self.tolerance, shrinking: self.shrinking }.fit(&self.kernel, dataset, earlier, context)
             }
         }
@@ -40,7 +40,7 @@ macro_rules! regressor {
         impl Fit for $type {
             type Model = Machine;
 
-            fn fit_in(&self, dataset: &Dataset<'_>, context: &Context) -> Result<Machine> {
+            fn train(&self, dataset: &Dataset<'_>, context: &Context) -> Result<Machine> {
                 self.refit(dataset, None, context)
             }
         }
@@ -52,7 +52,7 @@ regressor! {
     /// minimise |w|² / 2 + C Σ weight × max(0, |error| - epsilon).
     Svr {
         /// Errors up to this size are free. Default 0.1.
-        epsilon = 0.1
+        epsilon = 0.1 => Bounds::NON_NEGATIVE
     } => Tube::Epsilon
 }
 
@@ -60,7 +60,7 @@ regressor! {
     /// nu-support vector regression (Schölkopf and others, 2000), which finds epsilon itself.
     NuSvr {
         /// At most this share of rows lie outside the tube, and at least this share are support vectors. Default 0.5.
-        nu = 0.5
+        nu = 0.5 => Bounds::FRACTION
     } => Tube::Nu
 }
 
@@ -117,8 +117,6 @@ impl Job {
         earlier: Option<&Machine>,
         context: &Context,
     ) -> Result<Machine> {
-        require_positive("C", self.c)?;
-        require_positive("tolerance", self.tolerance)?;
         let (targets, rows) = (dataset.values()?, dataset.rows_in_use());
         if targets.ncols() != 1 {
             return Err(Error::WrongTarget("one number a row"));
@@ -126,9 +124,8 @@ impl Job {
         let total: f64 = rows.iter().map(|&row| dataset.weight(row)).sum();
         // With nu, each side of the tube is a group whose sum is fixed, and epsilon is an offset.
         let (epsilon, side_sum) = match self.tube {
-            Tube::Epsilon(epsilon) => require_non_negative("epsilon", epsilon).map(|()| (epsilon, 0.0))?,
-            Tube::Nu(nu) => require(nu > 0.0 && nu <= 1.0, "nu", "above 0 and at most 1", nu)
-                .map(|()| (0.0, self.c * nu * total / 2.0))?,
+            Tube::Epsilon(epsilon) => (epsilon, 0.0),
+            Tube::Nu(nu) => (0.0, self.c * nu * total / 2.0),
         };
         let guess = earlier_coefficients(earlier, dataset.len());
         // Targets are measured from a typical one, so that an offset costs the residuals no digits.

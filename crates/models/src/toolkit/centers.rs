@@ -2,45 +2,14 @@
 
 use faer::{Mat, MatRef, Par};
 use mercer_gram::{Basis, Expansion, Gram};
-use mercer_kernels::{AnyKernel, Data, OwnedData, Sample};
+use mercer_kernels::{AnyKernel, Data, Sample};
 use mercer_solvers::{Report, low_rank};
-use serde::{Deserialize, Serialize};
 
 use super::sums::EquilibratedCholesky;
+use super::{Head, Machine};
 use crate::core::error::{require, require_psd};
+use crate::core::{Centers, Classes, Context, Dataset, Result};
 use crate::toolkit::kernel_matrix::KernelMatrix;
-use crate::{Classes, Context, Dataset, Head, Machine, Result};
-
-/// Which rows a model's function is built on.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(untagged)]
-pub enum Centers {
-    /// Every training row: the exact model.
-    #[default]
-    All,
-    /// This many training rows, drawn uniformly, except that a classifier gives every class some.
-    Uniform(usize),
-    /// Training rows drawn by randomly pivoted Cholesky, which favours those that the others do
-    /// not explain. It takes longer, and needs fewer centres for the same error.
-    Pivoted {
-        /// How many.
-        pivoted: usize,
-    },
-    /// These rows.
-    Given(OwnedData),
-}
-
-impl From<usize> for Centers {
-    fn from(count: usize) -> Self {
-        Self::Uniform(count)
-    }
-}
-
-impl From<OwnedData> for Centers {
-    fn from(rows: OwnedData) -> Self {
-        Self::Given(rows)
-    }
-}
 
 /// For each class of these sizes, the places among its rows of those that are drawn, `count` in all.
 ///
@@ -64,10 +33,12 @@ pub(crate) fn stratified_sample(sizes: &[usize], count: usize, rng: &mut impl ra
 }
 
 /// Centres with their kernel, and their own Gram matrix.
-pub(crate) struct Landmarks {
+pub struct Landmarks {
+    /// The centres and their kernel.
     pub basis: Basis,
     /// Which training rows they are; none if they were given.
     pub rows: Vec<usize>,
+    /// The kernel value of each pair of them.
     pub gram: Mat<f64>,
 }
 
@@ -156,7 +127,7 @@ impl Landmarks {
 
     /// The landmarks of a basis that has rows of its own.
     pub fn of_basis(basis: Basis, context: &Context) -> Result<Self> {
-        let rows = basis.rows().ok_or(crate::Error::Inconsistent("centres are rows of features or strings"))?;
+        let rows = basis.rows().ok_or(crate::core::Error::Inconsistent("centres are rows of features or strings"))?;
         let gram = basis.cross::<f64>(rows, &context.compute)?.view().transpose().to_owned();
         Ok(Self { basis, rows: Vec::new(), gram })
     }

@@ -15,7 +15,8 @@ use serde::{Deserialize, Serialize};
 
 use super::centers::Landmarks;
 use super::design::Design;
-use crate::{Context, Dataset, Head, Machine, Result};
+use super::{Head, Machine};
+use crate::core::{Context, Dataset, Result};
 
 /// Past this size of k(x, x), the columns are taken to be unscaled.
 const LARGE_ENTRY: f64 = 1e4;
@@ -26,7 +27,8 @@ const MOST_COORDINATES: usize = 2000;
 /// How a function is written as a vector, and so what the columns of its [`Design`] are.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Coordinates {
+#[non_exhaustive]
+pub enum Coordinates {
     /// By its coefficients on the centers. Its squared norm is cᵀ K c.
     #[default]
     Kernel,
@@ -36,6 +38,7 @@ pub(crate) enum Coordinates {
     Explicit {
         /// The feature map; `None` for the rows themselves.
         map: Option<AnyMap>,
+        /// The combinations, as columns; `None` for the features themselves.
         rotation: Option<Matrix>,
         /// Each coordinate's coefficients on the centers, if there are any.
         dual: Option<Matrix>,
@@ -122,7 +125,7 @@ impl Coordinates {
     }
 
     /// The number of coordinates on `centers` centers.
-    pub fn len(&self, centers: usize) -> usize {
+    pub fn count(&self, centers: usize) -> usize {
         self.to_coefficients().map_or(centers, Matrix::ncols)
     }
 
@@ -148,9 +151,9 @@ impl Coordinates {
     /// The value of each coordinate's function at each row. Explicit coordinates need no `basis`.
     pub fn design<'a>(&'a self, data: Data<'a>, basis: Option<&'a Basis>, compute: &'a Compute) -> Result<Design<'a>> {
         let on_centers = || {
-            Ok::<_, crate::Error>(Design::of_kernel(
+            Ok::<_, crate::core::Error>(Design::of_kernel(
                 data,
-                basis.ok_or(crate::Error::Inconsistent("coordinates have centers"))?,
+                basis.ok_or(crate::core::Error::Inconsistent("coordinates have centers"))?,
                 compute,
             ))
         };
@@ -171,7 +174,7 @@ impl Coordinates {
             (_, Some(centers)) if is_centred => {
                 self.design(centers, Some(basis), &context.compute)?.typical_row(&(0..count).collect::<Vec<_>>())
             }
-            _ => Ok(vec![0.0; self.len(count)]),
+            _ => Ok(vec![0.0; self.count(count)]),
         }
     }
 

@@ -8,11 +8,11 @@ use mercer_solvers::Precision;
 use mercer_solvers::dense::{add_scaled, product};
 
 use crate::core::error::consistent;
-use crate::{Error, Result};
+use crate::core::{Error, Result};
 
 /// X: the rows themselves, their features, or their kernel values against some centres. Its columns may
 /// then be [rotated](Design::rotated).
-pub(crate) struct Design<'a> {
+pub struct Design<'a> {
     data: Data<'a>,
     basis: Option<&'a Basis>,
     /// X in `f64`, where that is quicker than `data`: widened rows, features, or [kept](Design::kept) kernel values.
@@ -24,7 +24,7 @@ pub(crate) struct Design<'a> {
 }
 
 /// Changes one row's values in place, given the row's index.
-pub(crate) type Adjust<'a> = &'a (dyn Fn(usize, &mut [f64]) + Sync);
+pub type Adjust<'a> = &'a (dyn Fn(usize, &mut [f64]) + Sync);
 
 impl<'a> Design<'a> {
     /// Numeric rows, which are checked.
@@ -94,15 +94,17 @@ impl<'a> Design<'a> {
         self.basis.filter(|_| self.stored.is_none())
     }
 
-    /// X itself before any rotation, if it is not [computed](Design::computed).
+    /// X itself before any rotation, if it is not computed in each product.
     pub fn values(&self) -> Data<'_> {
         self.stored.as_ref().map_or(self.data, OwnedData::view)
     }
 
+    /// The number of rows.
     pub fn rows(&self) -> usize {
         self.data.len()
     }
 
+    /// The number of columns.
     pub fn width(&self) -> usize {
         self.rotation.map_or(self.width, Matrix::ncols)
     }

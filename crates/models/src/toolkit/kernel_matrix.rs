@@ -6,11 +6,11 @@ use faer::{Mat, MatMut, MatRef};
 use mercer_gram::{Gram, Operator, Reuse};
 use mercer_solvers::{MatrixError, Precision, Resources, Symmetric};
 
+use crate::core::{Context, Result};
 use crate::toolkit::design::Design;
-use crate::{Context, Result};
 
 /// K as a [`Symmetric`] matrix. Its tiles are stored, where that pays, in at most half of the budget.
-pub(crate) struct KernelMatrix<'g> {
+pub struct KernelMatrix<'g> {
     gram: &'g Gram<'g>,
     /// X, where K = X Xᵀ and two products with X are quicker than one with K.
     linear: Option<Design<'g>>,

@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use faer::MatRef;
-use mercer_gram::{Basis, Expansion};
+use mercer_gram::{Basis, Expansion, Primal};
 use mercer_kernels::{Data, Matrix, OwnedData, Row, Shape, Spare, linear};
 use mercer_solvers::Report;
 use mercer_solvers::logistic::softmax;
@@ -11,12 +11,13 @@ use serde::{Deserialize, Serialize};
 
 use crate::core::error::consistent;
 use crate::core::model::{arg_max, require_scores};
-use crate::toolkit::design::afford_weights;
-use crate::{Context, Error, Model, Predictions, Result, Task};
+use crate::core::{Context, Error, Model, Predictions, Readout, Result, Structure, Task};
+use crate::toolkit::design::{Design, afford_weights};
 
 /// How a machine's scores are read.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Head {
     /// They are the predicted targets.
     Regression,
@@ -80,6 +81,41 @@ impl Machine {
             Some(weights) => Self::linear(weights.view().transpose(), self.offsets, self.head, self.report),
             None => Err(Error::Unsupported("a primal model needs numeric features, not a precomputed matrix".into())),
         }
+    }
+
+    /// One regression with the targets of several, each of one target, that were fitted on `rows` with one kernel.
+    pub fn side_by_side(machines: &[&Self], rows: Data<'_>, context: &Context) -> Result<Self> {
+        let fits = |machine: &&Self| machine.offsets.len() == 1 && machine.support.iter().all(|&row| row < rows.len());
+        consistent(!machines.is_empty() && machines.iter().all(fits), "each regression has one target and its rows")?;
+        let all: Vec<usize> = (0..rows.len()).collect();
+        let mut coefficients = Matrix::zeros(rows.len(), machines.len());
+        for (target, machine) in machines.iter().enumerate() {
+            for (&row, &value) in machine.support.iter().zip(machine.expansion.coefficients().values()) {
+                coefficients[(row, target)] = value;
+            }
+        }
+        let basis = match machines[0].expansion.basis().kernel() {
+            Some(kernel) => Basis::new(kernel.clone(), rows.select(&all))?,
+            None => Basis::precomputed(all.clone(), rows.len())?,
+        };
+        let mut expansion = Expansion::new(basis, coefficients, 0.0)?;
+        // A regression that was solved for its weights must keep them, and the others then need theirs.
+        if let Some(map) = machines.iter().find_map(|machine| Some(machine.expansion.primal()?.map.clone())) {
+            let features = Design::of_features(rows, map.as_ref(), &context.compute)?;
+            let implied = features.transposed_times(expansion.coefficients().view())?;
+            let weight =
+                |i: usize, j: usize| machines[j].expansion.primal().map_or(implied[(i, j)], |own| own.weights[(i, 0)]);
+            expansion = expansion
+                .with_primal(Primal { weights: Matrix::from_fn(implied.nrows(), machines.len(), weight), map })?;
+        }
+        let offsets = machines.iter().map(|machine| machine.offsets[0]).collect();
+        Self::new(
+            expansion,
+            offsets,
+            Head::Regression,
+            all,
+            Report::combined(machines.iter().map(|machine| machine.report)),
+        )
     }
 
     /// The rows that it keeps, with their coefficients.
@@ -240,11 +276,19 @@ impl Model for Machine {
         self.report
     }
 
-    fn basis(&self) -> Option<&Basis> {
-        Some(self.expansion.basis())
+    fn structure(&self) -> Structure<'_> {
+        let readout = match self.head {
+            Head::Regression => Readout::Regression,
+            Head::Embedding => Readout::Embedding,
+            Head::Classes(_) => Readout::OneVsRest,
+            Head::Logistic(_) => Readout::Softmax,
+            Head::Clusters(_) => Readout::Clusters,
+            Head::Novelty { threshold } => Readout::Novelty { threshold },
+        };
+        Structure::new(self, &self.expansion, &self.support, &self.offsets, readout)
     }
 
-    fn support(&self) -> &[usize] {
-        &self.support
+    fn widen(&mut self, width: usize) -> Result<()> {
+        Ok(self.expansion.widen(width)?)
     }
 }

@@ -2,7 +2,7 @@
 
 use mercer_kernels::{Data, Moments, RowBuf};
 
-use crate::Dataset;
+use crate::core::Dataset;
 
 /// Running moments (West, 1979). They are exact for a constant column, which must stay constant.
 #[derive(Default)]

@@ -5,19 +5,20 @@ use mercer_kernels::Matrix;
 use mercer_solvers::dense::{Cholesky, add_squares};
 use serde::{Deserialize, Serialize};
 
+use crate::core::{Context, Result};
 use crate::toolkit::design::Design;
-use crate::{Context, Result};
 
 /// The lower triangle of Σ weight z zᵀ, where z is a row's features less an origin, then its
 /// targets, then 1. Sums over the same origin add up.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub(crate) struct Sums {
+pub struct Sums {
     /// A point near the features' mean, which keeps centring from cancelling digits.
-    pub origin: Vec<f64>,
-    pub products: Matrix,
+    pub(crate) origin: Vec<f64>,
+    pub(crate) products: Matrix,
 }
 
 impl Sums {
+    /// Empty sums about `origin`, with this many targets.
     pub fn new(origin: Vec<f64>, targets: usize, context: &Context) -> Result<Self> {
         let (width, size) = (origin.len(), origin.len() + targets + 1);
         context.compute.afford(
@@ -133,12 +134,13 @@ impl Sums {
 
 /// A positive semi-definite matrix, scaled to a unit diagonal and factored, so that the units of
 /// the features do not decide which of them count as dependent.
-pub(crate) struct EquilibratedCholesky {
+pub struct EquilibratedCholesky {
     scales: Vec<f64>,
-    pub factor: Cholesky,
+    pub(crate) factor: Cholesky,
 }
 
 impl EquilibratedCholesky {
+    /// Factors a matrix from its lower triangle.
     pub fn new(matrix: Mat<f64>, par: Par) -> Result<Self> {
         Self::truncated(matrix, 0.0, par)
     }

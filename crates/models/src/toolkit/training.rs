@@ -5,10 +5,12 @@ use mercer_kernels::{AnyKernel, Data, Matrix, Row, Sample};
 use mercer_solvers::Report;
 
 use super::design::Design;
-use crate::{Context, Dataset, Head, Machine, Result};
+use super::{Head, Machine};
+use crate::core::{Context, Dataset, Result};
 
 /// The Gram matrix of a data set, and the way back from coefficients to a model.
-pub(crate) struct Training<'a> {
+pub struct Training<'a> {
+    /// The kernel, bound to the rows.
     pub gram: Gram<'a>,
     data: Data<'a>,
     /// What was subtracted from each row to make the Gram matrix.
@@ -38,7 +40,7 @@ impl<'a> Training<'a> {
                     .iter_mut()
                     .zip(row.values().iter().zip(&origin))
                     .for_each(|(out, (value, origin))| *out = value - origin);
-                Ok::<_, crate::Error>(())
+                Ok::<_, crate::core::Error>(())
             })?;
             centred = Some((rows, origin));
         }
@@ -139,7 +141,7 @@ impl<'a> Training<'a> {
 }
 
 /// The smallest standard deviation of a target without its outliers, or 1 if they are constant.
-pub(crate) fn target_scale(dataset: &Dataset<'_>) -> Result<f64> {
+pub fn target_scale(dataset: &Dataset<'_>) -> Result<f64> {
     let moments = Sample::new(Data::F64(dataset.values()?), dataset.weights()).typical_moments();
     Ok(moments
         .iter()

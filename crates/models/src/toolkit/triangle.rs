@@ -5,11 +5,11 @@ use mercer_solvers::dense::product;
 use mercer_solvers::least_squares::{self, Ridge, add_rows};
 
 use super::design::Design;
-use crate::{Context, Dataset, Result};
+use crate::core::{Context, Dataset, Result};
 
 /// R with RᵀR = Σ weight z zᵀ, where z is 1, then a row's features less an origin, then its targets.
 /// Past its first row and column, it is the factor of the centred rows.
-pub(crate) struct Triangle {
+pub struct Triangle {
     factor: Mat<f64>,
     /// Zeros if nothing is centred. The constant is then 0 too.
     origin: Vec<f64>,
@@ -17,6 +17,7 @@ pub(crate) struct Triangle {
 }
 
 impl Triangle {
+    /// Factors the weighted rows of `design`, which are those of `dataset`, with any `targets`.
     pub fn new(
         design: &Design<'_>,
         dataset: &Dataset<'_>,

@@ -128,7 +128,7 @@ fn a_huge_column_hides_no_other_from_a_dot_product_kernel() {
     for (expression, factor) in [("linear", 1e5), ("linear", 1e7), ("linear", 1e11), ("polynomial(2, 1, 1)", 1e5)] {
         let ((moderate, targets), (huge, _)) = (with_huge_column(200, 3, 100.0), with_huge_column(200, 3, factor));
         for (number, estimator) in estimators(expression).into_iter().enumerate() {
-            let fitted = |rows: &Matrix| scores(&*fit(estimator.duplicate().unwrap(), rows, &targets).unwrap(), rows);
+            let fitted = |rows: &Matrix| scores(&*fit(estimator.duplicate(), rows, &targets).unwrap(), rows);
             let found = fitted(&huge);
             assert!(r2(&found, &targets) > 0.985, "{expression} {factor} #{number}: {}", r2(&found, &targets));
             assert_near(&found, &fitted(&moderate), 1e-3);
@@ -165,7 +165,7 @@ fn logistic_regression_and_pca_see_past_a_huge_column() {
     let estimators: [Box<dyn Estimator>; 3] =
         [logistic.clone().into(), logistic.centers(20).into(), PrimalLogistic::default().tolerance(1e-6).into()];
     for estimator in estimators {
-        let fitted = |rows: &Matrix| scores(&*fit(estimator.duplicate().unwrap(), rows, &classes).unwrap(), rows);
+        let fitted = |rows: &Matrix| scores(&*fit(estimator.duplicate(), rows, &classes).unwrap(), rows);
         assert_near(&fitted(&huge), &fitted(&moderate), 1e-4);
     }
     let pca = KernelPca::new(linear()).components(Some(3));

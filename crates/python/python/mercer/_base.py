@@ -209,16 +209,16 @@ class KernelModel(KernelInput):
             lambda some: question(model, callback.block(some, self._training)), rows, model.width or 1, dtype
         )
 
-    def _part(self, name: str) -> Any:
+    def _structure(self) -> _native.Structure:
         """Fitted attributes are properties over this, so that a fit pays for none of them."""
         check_is_fitted(self)
-        return self._model.part(name)
+        return self._model.structure
 
     def _by_training_row(self, rows: int) -> Floats:
         """The coefficients, with zeros for the training rows that the model dropped."""
-        kept = self._part("coefficients")
+        kept = self._structure().coefficients
         coefficients = np.zeros((rows, kept.shape[1]))
-        coefficients[self._part("support")] = kept
+        coefficients[self._structure().support] = kept
         return coefficients
 
     @property
@@ -273,7 +273,7 @@ class KernelClassifier(ClassifierMixin, KernelModel):
 
     def _class_weights(self) -> Any:
         if isinstance(self.class_weight, dict):
-            return {"given": dict(zip(class_names(self.classes_), self.class_weight_.tolist(), strict=True))}
+            return dict(zip(class_names(self.classes_), self.class_weight_.tolist(), strict=True))
         return self.class_weight or "none"
 
     def _keep(self, model: _native.Model) -> None:

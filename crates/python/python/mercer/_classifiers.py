@@ -14,37 +14,37 @@ from ._kernel_choice import Gamma, KernelLike
 class _Expansion(KernelClassifier):
     def _require_rows(self) -> None:
         # The first release kept only the weights of a linear logistic regression.
-        if len(self._part("support")) != len(self._part("coefficients")):
+        if len(self._structure().support) != len(self._structure().coefficients):
             raise AttributeError("this model kept no `support_` or `dual_coef_`; use `coef_`, or fit it again")
 
     @property
     def support_(self) -> Indices:
         """The training rows that the model is built on."""
         self._require_rows()
-        return self._part("support")
+        return self._structure().support
 
     @property
     def dual_coef_(self) -> Floats:
         """For each score, the coefficient of each of those rows."""
         self._require_rows()
-        return self._part("coefficients").T
+        return self._structure().coefficients.T
 
     @property
     def coef_(self) -> Floats:
         """Under the linear kernel, each score's weight on each feature."""
         if str(self.kernel_) != "linear()":
             raise AttributeError("only a model with the linear kernel has `coef_`")
-        return self._part("weights")
+        return self._structure().weights
 
     @property
     def intercept_(self) -> Floats:
         """The constant in each score."""
-        return self._part("intercepts")
+        return self._structure().intercepts
 
     @property
     def n_iter_(self) -> int:
         """The solver's steps, which for a perceptron are passes over the rows."""
-        return int(self._part("iterations")[0])
+        return int(self._structure().iterations[0])
 
 
 class KernelPerceptron(_Expansion):

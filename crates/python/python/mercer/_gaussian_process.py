@@ -67,7 +67,7 @@ class GaussianProcessRegressor(KernelRegressor):
             if self.fit_noise:
                 raise ValueError("with a scikit-learn kernel, add a `WhiteKernel` in place of `fit_noise=True`")
             fits = [self._fit_within_bounds(kernel, rows, problem, noise) for kernel in self._starts(restarts)]
-            model, self._sklearn_kernel, self._white = max(fits, key=lambda fit: fit[0].part("log_likelihood"))
+            model, self._sklearn_kernel, self._white = max(fits, key=lambda fit: fit[0].structure.log_likelihood)
         elif restarts:
             raise ValueError("`n_restarts_optimizer` draws from bounds, which only scikit-learn's kernels have")
         else:
@@ -129,7 +129,7 @@ class GaussianProcessRegressor(KernelRegressor):
             noise = alpha + (own.noise.get() if own.noise else 0)
             model = self._maximize(own.kernel, rows, problem, noise, len(own.slots) in free, held)
             fitted = [value or 0.0 for _, value in (model.kernel or own.kernel).parameters()]
-            fitted.append(model.part("noise") - alpha)
+            fitted.append(model.structure.noise - alpha)
             is_settled = True
             for place in free:
                 given = slots[place].get()
@@ -155,17 +155,17 @@ class GaussianProcessRegressor(KernelRegressor):
     @property
     def noise_(self) -> float:
         """The variance of the noise, `alpha` and any `WhiteKernel` together; 1 if `alpha` has a level for each row."""
-        return self._part("noise")
+        return self._structure().noise
 
     @property
     def alpha_(self) -> Floats:
         """The coefficient of each training row in the posterior mean."""
-        return self._shaped(self._part("coefficients"))
+        return self._shaped(self._structure().coefficients)
 
     @property
     def log_marginal_likelihood_value_(self) -> float:
         """The log marginal likelihood at the fitted parameters."""
-        return self._part("log_likelihood")
+        return self._structure().log_likelihood
 
     def _shaped(self, values: Floats) -> Floats:
         # As in scikit-learn, one target loses its axis even if it came as a column.

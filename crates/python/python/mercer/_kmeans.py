@@ -61,8 +61,8 @@ class KernelKMeans(ClusterMixin, KernelModel):
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Finds the clusters. `y` is not used."""
         self._fit(X, None, sample_weight)
-        self.labels_, self.inertia_ = self._part("labels"), self._part("inertia")
-        self.n_iter_ = int(self._part("iterations")[0])
+        self.labels_, self.inertia_ = self._structure().labels, self._structure().inertia
+        self.n_iter_ = int(self._structure().iterations[0])
         return self
 
     def predict(self, X: Any) -> Indices:

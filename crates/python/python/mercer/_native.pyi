@@ -80,7 +80,8 @@ class Model:
     @property
     def report(self) -> str: ...
     def summary(self) -> list[tuple[str, str]]: ...
-    def part(self, name: str) -> Any: ...
+    @property
+    def structure(self) -> Structure: ...
     def scores(self, rows: Rows) -> Floats: ...
     def class_scores(self, rows: Rows) -> Floats: ...
     def probabilities(self, rows: Rows) -> Floats: ...
@@ -89,6 +90,25 @@ class Model:
     def covariances(self, rows: Rows, noise: float) -> list[Floats]: ...
     def updated(self, rows: Rows, problem: Problem) -> Model: ...
     def encode(self, names: list[str], columns: list[list[Any]]) -> tuple[Rows, list[str]]: ...
+
+@final
+class Structure:
+    support: Indices
+    rows: Any
+    coefficients: Floats
+    groups: Indices
+    weights: Floats
+    intercepts: Floats
+    iterations: Indices
+    threshold: float
+    eigenvalues: Floats
+    negative_eigenvalue: float | None
+    alpha: float
+    errors: Floats
+    noise: float
+    log_likelihood: float
+    labels: Indices
+    inertia: float
 
 @final
 class FeatureMap:

@@ -134,14 +134,14 @@ class NystroemRidge(KernelRegressor):
         """The centres."""
         if self.kernel_ is None:
             raise AttributeError("a model with a precomputed or callable kernel keeps no centres")
-        return self._part("rows")
+        return self._structure().rows
 
     @property
     def dual_coef_(self) -> Floats:
         """The coefficient of each centre, for each target."""
-        return self._shaped(self._part("coefficients"))
+        return self._shaped(self._structure().coefficients)
 
     @property
     def intercept_(self) -> Any:
         """The constant of each target."""
-        return self._shaped(self._part("intercepts"))[()]
+        return self._shaped(self._structure().intercepts)[()]

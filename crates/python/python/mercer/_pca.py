@@ -128,7 +128,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelModel):
             # A native model has at least one score, so the function that is always 0 stands in.
             zeros = _native.Problem(None, values=np.zeros((_inputs.count(rows), 1)))
             return _native.Estimator("ridge", kernel, {}).fit(values, zeros), np.empty(0), None
-        return model, model.part("eigenvalues"), model.part("negative_eigenvalue")
+        return model, model.structure.eigenvalues, model.structure.negative_eigenvalue
 
     def _learn_inverse(self, X: Any, rows: Rows) -> None:
         if self._reads == "text" or sp.issparse(X):

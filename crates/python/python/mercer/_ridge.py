@@ -27,7 +27,7 @@ class _ExactRidge(KernelRegressor):
     @property
     def intercept_(self) -> Any:
         """The constant of each target; zero without `fit_intercept`."""
-        return self._shaped(self._part("intercepts"))[()]
+        return self._shaped(self._structure().intercepts)[()]
 
 
 class KernelRidge(_ExactRidge):
@@ -116,9 +116,9 @@ class KernelRidgeCV(_ExactRidge):
     @property
     def alpha_(self) -> float:
         """The best penalty."""
-        return self._part("alpha")
+        return self._structure().alpha
 
     @property
     def errors_(self) -> Floats:
         """The mean squared leave-one-out error at each penalty."""
-        return self._part("errors")
+        return self._structure().errors

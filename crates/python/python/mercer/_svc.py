@@ -42,7 +42,7 @@ class _OneAgainstOne(KernelClassifier, SupportVectorMachine):
     @property
     def n_iter_(self) -> NDArray[np.int32]:
         """The solver's steps for each pair of classes."""
-        return self._part("iterations").astype(np.int32)
+        return self._structure().iterations.astype(np.int32)
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The class of each row, by the vote of all pairs of classes."""

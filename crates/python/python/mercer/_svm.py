@@ -36,7 +36,7 @@ class SupportVectorMachine(KernelModel):
 
     def _keep(self, model: _native.Model) -> None:
         if self.verbose:
-            print(f"{type(self).__name__} {model.report}, with {len(model.part('support'))} support vectors")
+            print(f"{type(self).__name__} {model.report}, with {len(model.structure.support)} support vectors")
         super()._keep(model)
 
     def _training_rows(self, X: Any) -> Rows:
@@ -62,44 +62,44 @@ class SupportVectorMachine(KernelModel):
     @property
     def support_(self) -> NDArray[np.int32]:
         """The training rows that are support vectors."""
-        return self._part("support").astype(np.int32)
+        return self._structure().support.astype(np.int32)
 
     @property
     def support_vectors_(self) -> Any:
         """The support vectors; none if the kernel was precomputed or a callable."""
         if self.kernel_ is None:
             return np.empty((0, 0))
-        rows = self._part("rows")
+        rows = self._structure().rows
         return rows if self._reads == "text" else self._stored_like_input(rows.astype(np.float64, copy=False))
 
     @property
     def n_support_(self) -> NDArray[np.int32]:
         """The number of support vectors in each class, or in all."""
-        return self._part("groups").astype(np.int32)
+        return self._structure().groups.astype(np.int32)
 
     @property
     def dual_coef_(self) -> Any:
         """The signed coefficients of the support vectors, laid out as in scikit-learn."""
-        return self._stored_like_input(self._part("coefficients").T * self._sign())
+        return self._stored_like_input(self._structure().coefficients.T * self._sign())
 
     @property
     def intercept_(self) -> Floats:
         """The constant in each score."""
-        return self._part("intercepts") * self._sign()
+        return self._structure().intercepts * self._sign()
 
     @property
     def coef_(self) -> Any:
         """Under the linear kernel, each score's weight on each feature. It cannot be changed."""
         if str(self.kernel_) != "linear()":
             raise AttributeError("only a model with the linear kernel has `coef_`")
-        weights = self._stored_like_input(self._part("weights") * self._sign())
+        weights = self._stored_like_input(self._structure().weights * self._sign())
         (weights if self._sparse_type is None else weights.data).setflags(write=False)
         return weights
 
     @property
     def n_iter_(self) -> Any:
         """The solver's steps."""
-        return int(self._part("iterations")[0])
+        return int(self._structure().iterations[0])
 
     @property
     def fit_status_(self) -> int:

@@ -162,7 +162,7 @@ class OneClassSVM(OutlierMixin, SupportVectorMachine):
     def decision_function(self, X: Any) -> Floats:
         """Negative for outliers. A row that is on the boundary, to the solver's tolerance, is not below 0."""
         scores = self._ask(_native.Model.scores, X)[:, 0]
-        scores[(self._model.part("threshold") <= scores) & (scores < 0)] = 0
+        scores[(self._model.structure.threshold <= scores) & (scores < 0)] = 0
         return scores
 
     def score_samples(self, X: Any) -> Floats:

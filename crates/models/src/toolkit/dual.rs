@@ -1,18 +1,19 @@
-//! Puts a Gram matrix in front of the solver.
+//! Puts a Gram matrix in front of the QP solver.
 
 use mercer_gram::{Gram, Submatrix};
 use mercer_solvers::qp::{self, BlockMut, Options, Problem, Solution, Tolerance};
 use mercer_solvers::{MatrixError, Precision};
 
-use crate::{Context, Result};
+use crate::core::{Context, Result};
 
 /// The dual problems on some rows of a Gram matrix. They share one cache.
-pub(super) struct Dual<'g> {
+pub struct Dual<'g> {
     matrix: Submatrix<'g>,
     len: usize,
 }
 
 impl<'g> Dual<'g> {
+    /// The problems on `rows`, whose cache may take `allowance` bytes. A variable's row counts within them.
     pub fn new(gram: &'g Gram<'g>, rows: Vec<usize>, allowance: usize) -> Self {
         Self { len: rows.len(), matrix: Submatrix::new(gram, rows, allowance) }
     }
@@ -22,6 +23,7 @@ impl<'g> Dual<'g> {
         0.25 * gram.cost() * (len as f64).powi(2)
     }
 
+    /// Solves one of them, on the caller's threads.
     pub fn solve(
         &mut self,
         problem: &Problem,

@@ -1,34 +1,11 @@
-//! The candidates of a search.
+//! The grid that a search takes unless it is given one.
 
 use mercer_kernels::registry::Domain;
 use mercer_kernels::{Data, Sample};
 
-use crate::{Context, Dataset, Estimator, Pipeline, Result, Value};
-
-/// Values to try for some parameters; every combination is a candidate.
-#[derive(Debug, Clone, Default, PartialEq)]
-pub struct Grid {
-    /// Each parameter's name and values. The last axis varies fastest.
-    pub axes: Vec<(String, Vec<Value>)>,
-}
+use crate::{Context, Dataset, Estimator, Grid, Result};
 
 impl Grid {
-    /// Adds a parameter of the estimator or of its kernel, or replaces its values.
-    pub fn axis<V: Into<Value>>(mut self, name: &str, values: impl IntoIterator<Item = V>) -> Self {
-        self.axes.retain(|axis| !axis.0.eq_ignore_ascii_case(name));
-        self.axes.push((name.into(), values.into_iter().map(Into::into).collect()));
-        self
-    }
-
-    /// These axes, then those of `other`, which replace any of the same name.
-    pub fn and(self, other: Self) -> Self {
-        other.axes.into_iter().fold(self, |grid, (name, values)| grid.axis(&name, values))
-    }
-
-    pub(crate) fn class_weights() -> Self {
-        Self::default().axis("class_weights", ["none", "balanced"])
-    }
-
     /// A sensible grid for these data: the kernel's first automatic parameter from a sixteenth to
     /// sixteen times its automatic value, and the estimator's [own values](Estimator::grid).
     pub fn suited_to(estimator: &dyn Estimator, dataset: &Dataset<'_>, context: &Context) -> Result<Self> {
@@ -53,7 +30,7 @@ impl Grid {
         let bind = |input: &Dataset<'_>| {
             Ok(input.data().require_finite().and_then(|()| kernel.bind(&Sample::new(input.data(), input.weights())))?)
         };
-        let bound = match estimator.downcast::<Pipeline>() {
+        let bound = match estimator.pipeline() {
             Some(pipeline) => pipeline.prepare_for_kernel(dataset, context, bind)?,
             None => bind(dataset)?,
         };
@@ -61,23 +38,5 @@ impl Grid {
         let round = |value: f64| format!("{value:.1e}").parse().unwrap_or(value);
         let values = [1.0 / 16.0, 0.25, 1.0, 4.0, 16.0].map(|factor| round(factor * setting.value.unwrap_or(1.0)));
         Ok(Self::default().axis(&setting.name, values).and(own))
-    }
-
-    /// The number of candidates, or `usize::MAX` if there are more.
-    pub fn size(&self) -> usize {
-        self.axes.iter().fold(1, |size, axis| axis.1.len().saturating_mul(size))
-    }
-
-    /// Every combination, as (name, value) for each axis.
-    pub fn candidates(&self) -> Vec<Vec<(String, Value)>> {
-        self.axes.iter().fold(vec![Vec::new()], |heads, (name, values)| {
-            let extend = |head: &Vec<_>| {
-                values
-                    .iter()
-                    .map(|value| [head.clone(), vec![(name.clone(), value.clone())]].concat())
-                    .collect::<Vec<_>>()
-            };
-            heads.iter().flat_map(extend).collect()
-        })
     }
 }
