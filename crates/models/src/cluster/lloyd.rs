@@ -18,6 +18,26 @@ pub(super) struct Partition {
     report: Report,
 }
 
+impl Partition {
+    /// With the clusters in the order of their first rows, so that rounding cannot choose among numberings.
+    fn renumbered(mut self, weights: &[f64]) -> Self {
+        let mut first = vec![usize::MAX; self.sizes.len()];
+        for row in (0..weights.len()).rev().filter(|&row| weights[row] > 0.0) {
+            first[self.labels[row]] = row;
+        }
+        let mut order: Vec<usize> = (0..first.len()).collect();
+        order.sort_by_key(|&cluster| first[cluster]);
+        let mut numbers = vec![0; order.len()];
+        for (number, &cluster) in order.iter().enumerate() {
+            numbers[cluster] = number;
+        }
+        self.labels = self.labels.iter().map(|&cluster| numbers[cluster]).collect();
+        self.sizes = order.iter().map(|&cluster| self.sizes[cluster]).collect();
+        self.norms = order.iter().map(|&cluster| self.norms[cluster]).collect();
+        self
+    }
+}
+
 pub(super) struct Job<'a> {
     pub settings: &'a KernelKMeans,
     pub weights: Vec<f64>,
@@ -98,14 +118,14 @@ impl Job<'_> {
             let next = attempt(number)?;
             // A time limit cuts the whole search short, whichever start met it.
             let limit = Some(next.report.stop).filter(|&stop| stop == Stop::TimeLimit);
-            // Rounding must not choose between two numberings of one partition.
-            best = if next.inertia < best.inertia - 1e-9 * best.inertia.abs() { next } else { best };
+            best = if next.inertia < best.inertia { next } else { best };
             best.report.stop = limit.unwrap_or(best.report.stop);
         }
         match best.sizes.iter().filter(|&&size| size > 0.0).count() {
             found if found < self.settings.clusters && best.report.stop == Stop::Converged => {
                 Err(Error::TooFewClusters { wanted: self.settings.clusters, found })
             }
+            _ if self.settings.start_rows.is_empty() => Ok(best.renumbered(&self.weights)),
             _ => Ok(best),
         }
     }

@@ -103,7 +103,9 @@ impl Fit for KernelLogistic {
         let total_cost = 0.25 * job.costs.iter().sum::<f64>();
         if self.centers != Centers::All {
             let landmarks = Landmarks::choose(&self.kernel, &self.centers, dataset, context)?;
-            let coordinates = Coordinates::of_centers(&landmarks, dataset.len(), (total_cost, 1.0), context)?;
+            // Coefficients on nearly dependent centers keep half of the digits, which a tight tolerance outruns.
+            let penalty = if self.tolerance < 1e-7 { 0.0 } else { 1.0 };
+            let coordinates = Coordinates::of_centers(&landmarks, dataset.len(), (total_cost, penalty), context)?;
             coordinates.require_digits(&landmarks, total_cost, 1.0)?;
             let design = coordinates.design(dataset.data(), Some(&landmarks.basis), &context.compute)?.kept()?;
             let solution = job.on_design(&design, coordinates.metric(&landmarks), true)?.0;

@@ -98,10 +98,9 @@ impl Landmarks {
                 let subset = data.select_for(&candidates, &candidates);
                 let mut drawn = vec![0.0; sizes.len()];
                 candidates.iter().for_each(|&row| drawn[class_of(row)] += 1.0);
-                // Half of the chances are shared equally among the classes.
-                let even = candidates.len() as f64 / sizes.len() as f64;
+                // Each class starts with the same chance. A small one is soon explained, and is then drawn no more.
                 let weights: Vec<f64> =
-                    candidates.iter().map(|&row| dataset.weight(row) * (1.0 + even / drawn[class_of(row)])).collect();
+                    candidates.iter().map(|&row| dataset.weight(row) / drawn[class_of(row)]).collect();
                 let gram = Gram::new(&kernel, &subset, &context.compute)?;
                 let factor = KernelMatrix::with(&gram, context, |matrix, resources| {
                     Ok(low_rank::factor(matrix, &weights, count, 0.0, resources)?)

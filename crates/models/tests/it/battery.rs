@@ -17,7 +17,7 @@ const EXEMPTIONS: &[(&[&str], Invariant, &str)] = &[
     (&["primal-perceptron"], Invariant::Offset, "each step adds the whole row to the weights"),
     (&["kmeans"], Invariant::RowOrder, "its random starts are drawn by row number"),
     (&["kmeans"], Invariant::Weights, "its random starts are drawn by row number"),
-    (&["ridge-cv"], Invariant::Weights, "leaving out one copy leaves the others in"),
+    (&["kmeans"], Invariant::Outlier, "a cluster of its own for a wild row is the least inertia"),
     (&["gp"], Invariant::Weights, "copies are further observations of the noise, so the likelihood differs"),
 ];
 

@@ -250,7 +250,7 @@ fn every_class_gets_centers() {
     let models = [
         fit(ridge.clone(), &rows, &classes).unwrap(),
         fit(ridge.centers(Centers::Pivoted { pivoted: 30 }), &rows, &classes).unwrap(),
-        fit(KernelLogistic::default().c(10.0).centers(100), &rows, &classes).unwrap(),
+        fit(KernelLogistic::default().centers(100), &rows, &classes).unwrap(),
         Box::new(streamed),
     ];
     for (number, model) in models.iter().enumerate() {

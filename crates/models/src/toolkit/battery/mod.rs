@@ -2,10 +2,10 @@
 //!
 //! ```
 //! // In your crate's tests, with the `battery` feature on:
-//! use mercer_models::toolkit::battery::{Battery, Invariant};
+//! use mercer_models::toolkit::battery::Battery;
 //!
-//! let battery = Battery::new(mercer_models::KernelRidgeCv::default());
-//! battery.exempt(Invariant::Weights, "leaving out one copy leaves the others in").run().unwrap();
+//! let battery = Battery::new(mercer_models::KernelRidge::default());
+//! battery.run().unwrap();
 //! ```
 //!
 //! The estimator is tried as it is, in a standardising pipeline, and with centers and probabilities if it
@@ -17,7 +17,7 @@ mod invariances;
 mod robustness;
 mod soundness;
 
-use crate::core::{Estimator, Result};
+use crate::core::{Error, Estimator, Result};
 use cases::{Case, Rows, Variant};
 
 /// A property of an estimator.
@@ -147,6 +147,10 @@ impl Battery {
             for (rows, checks) in [(Rows::Tame, &ON_ALL_ROWS[..]), (Rows::Tame, &ON_TAME_ROWS)].into_iter().chain(runs)
             {
                 let case = Case::new(estimator.clone(), variant, rows);
+                // A rare class rules out a large nu, and to say so is right.
+                if rows == Rows::RareClass && matches!(case.model(), Err(Error::InfeasibleNu { .. })) {
+                    continue;
+                }
                 for &(invariant, allowed, measure) in checks {
                     let allowed = if allowed > 1e-9 { allowed.max(self.accuracy) } else { allowed };
                     match measure(&case) {

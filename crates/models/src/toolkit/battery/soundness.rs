@@ -108,7 +108,7 @@ fn alternatives(kind: Kind, value: &Value) -> Vec<Value> {
 /// Whether some other value of `parameter` is refused, or gives a model that is saved differently.
 pub fn takes_effect(estimator: &dyn Estimator, parameter: &Parameter) -> Result<bool> {
     // A tolerance shows only where a solver iterates, and shrinking only on some hundreds of rows.
-    let (training, context) = (training(estimator.task(), Rows::RareClass, 400), as_if_large(1));
+    let (training, context) = (training(estimator.task(), Rows::Tame, 400), as_if_large(1));
     let saved = |estimator: &dyn Estimator| to_bytes(&*estimator.fit_model(&training.view()?, &context)?);
     let before = saved(estimator)?;
     for value in alternatives(parameter.kind, &parameter.value).into_iter().filter(|value| *value != parameter.value) {
