@@ -14,10 +14,10 @@
 //! ```
 //!
 //! `read_dataset` turns a file in any format into training rows. What a table's columns mean is
-//! decided in [`table`]. Writers take any `Write`, such as an [`AtomicFile`].
+//! decided in [`table`]. Writers take any `Write`, such as an `AtomicFile`.
 //!
 //! Each reader is a cargo feature that is on by default: `csv`, `arff`, `fasta`, `libsvm`, `npy`
-//! and `gzip`. Without them the crate still loads models and encodes records.
+//! and `gzip`, as is `save`, for writing files. Without them the crate still loads models and encodes records.
 
 // Parts that the readers share are idle when some of them are left out.
 #![cfg_attr(
@@ -28,6 +28,7 @@
 mod advice;
 #[cfg(feature = "arff")]
 mod arff;
+#[cfg(feature = "save")]
 mod atomic;
 #[cfg(feature = "csv")]
 pub mod csv;
@@ -49,13 +50,16 @@ pub mod table;
 mod text;
 
 pub use advice::{Note, Setting};
+#[cfg(feature = "save")]
 pub use atomic::AtomicFile;
 #[cfg(feature = "read")]
 pub use dataset::{ReadOptions, TrainingData, read_dataset};
 pub use error::{Error, Result};
 #[cfg(feature = "read")]
 pub use format::Format;
-pub use model_file::{FORMAT_VERSION, Input, ModelFile, cbor, save, to_bytes};
+pub use model_file::{FORMAT_VERSION, Input, ModelFile, cbor, to_bytes};
+#[cfg(feature = "save")]
+pub use model_file::save;
 #[cfg(feature = "read")]
 pub use source::Source;
 pub use text::{Number, printable};

@@ -3,7 +3,7 @@
 pub mod cbor;
 
 use std::fs::File;
-use std::io::{Read, Write};
+use std::io::Read;
 use std::path::Path;
 
 use crate::table::Encoding;
@@ -11,7 +11,7 @@ use mercer_models::kernels::Shape;
 use mercer_models::{Context, Model, Predictions};
 use serde::{Deserialize, Serialize};
 
-use crate::{AtomicFile, Error, Result};
+use crate::{Error, Result};
 
 /// The version of the format that this build writes, and the newest that it reads.
 pub const FORMAT_VERSION: u32 = 1;
@@ -68,9 +68,10 @@ pub fn to_bytes(model: &dyn Model, input: &Input) -> Result<Vec<u8>> {
 }
 
 /// Writes a model file. If that fails, an old file at `path` stays as it was.
+#[cfg(feature = "save")]
 pub fn save(model: &dyn Model, input: &Input, path: impl AsRef<Path>) -> Result<()> {
-    let (bytes, mut file) = (to_bytes(model, input)?, AtomicFile::create(&path)?);
-    file.write_all(&bytes).map_err(|error| Error::from(error).in_file(path.as_ref().display()))?;
+    let (bytes, mut file) = (to_bytes(model, input)?, crate::AtomicFile::create(&path)?);
+    std::io::Write::write_all(&mut file, &bytes).map_err(|error| Error::from(error).in_file(path.as_ref().display()))?;
     file.commit()
 }
 
@@ -144,6 +145,7 @@ impl ModelFile {
     }
 
     /// See [`save`].
+    #[cfg(feature = "save")]
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
         save(&*self.model, &self.input, path)
     }

@@ -1,6 +1,5 @@
 //! Dates as people write them, read as days since 1970-01-01 UTC. Nothing here allocates.
 
-use jiff::civil::{Date, Time};
 use serde::{Deserialize, Serialize};
 
 /// How to read 01/02/03.
@@ -58,9 +57,17 @@ fn part(word: &str) -> Option<Part> {
     }
 }
 
+/// `None` for a day that the Gregorian calendar lacks. This is all that a service needs of a
+/// calendar, so it does not have to build a library for it.
 fn days_since_1970(year: i16, month: i8, day: i8) -> Option<f64> {
-    let since = Date::new(year, month, day).ok()?.duration_since(Date::constant(1970, 1, 1));
-    Some(since.as_secs_f64() / 86_400.0)
+    // Years start in March here, so that a leap day comes last (Hinnant's `days_from_civil`).
+    let first_of = |month: i32| {
+        let year = i32::from(year) - i32::from(month < 3);
+        let leap_days = year.div_euclid(4) - year.div_euclid(100) + year.div_euclid(400);
+        365 * year + leap_days + (153 * ((month + 9) % 12) + 2) / 5 - 719_468
+    };
+    let days = first_of(month.into()) + i32::from(day) - 1;
+    ((1..=12).contains(&month) && day >= 1 && days < first_of(i32::from(month) + 1)).then_some(days.into())
 }
 
 /// The cell as a date, with or without a time of day.
@@ -140,7 +147,7 @@ fn clock_time(hour: &str, minute: &str, second: Option<&str>, rest: &str) -> Opt
     fn after<'a>(text: &'a str, word: &str) -> Option<&'a str> {
         text.get(..word.len()).filter(|start| start.eq_ignore_ascii_case(word)).map(|_| text[word.len()..].trim_start())
     }
-    let mut hour: i8 = hour.parse().ok()?;
+    let mut hour: u8 = hour.parse().ok()?;
     let second = second.map_or(Ok(0.0), str::parse::<f64>).ok().filter(|&second| second < 61.0)?;
     let mut zone = rest.trim();
     for (half, start) in [("AM", 0), ("PM", 12)] {
@@ -150,8 +157,9 @@ fn clock_time(hour: &str, minute: &str, second: Option<&str>, rest: &str) -> Opt
         }
     }
     let zone = ["UTC", "GMT", "Z"].iter().find_map(|name| after(zone, name)).unwrap_or(zone);
-    let since = Time::new(hour, minute.parse().ok()?, 0, 0).ok()?.duration_since(Time::midnight());
-    Some((since.as_secs_f64() + second - 60.0 * offset_minutes(zone)?) / 86_400.0)
+    let minute = minute.parse::<u8>().ok().filter(|&minute| minute < 60 && hour < 24)?;
+    let seconds = 3600.0 * f64::from(hour) + 60.0 * f64::from(minute) + second;
+    Some((seconds - 60.0 * offset_minutes(zone)?) / 86_400.0)
 }
 
 /// Nothing, `+02`, `-0530` or `+05:30`.

@@ -48,6 +48,19 @@ fn dates_are_days_since_1970() {
 }
 
 #[test]
+fn the_calendar_is_that_of_a_date_library() {
+    let encoding = Read::features("x\n2024-01-31\n").unwrap().encoding;
+    for year in [1, 1600, 1900, 1969, 2000, 2023, 2024, 2100, 9999] {
+        for (month, day) in (0..14).flat_map(|month| (0..33).map(move |day| (month, day))) {
+            let found = encoding.encode_record([("x", &*format!("{year:04}-{month:02}-{day:02}"))]);
+            let since = |date: jiff::civil::Date| date.duration_since(jiff::civil::date(1970, 1, 1)).as_hours() / 24;
+            let expected = jiff::civil::Date::new(year, month, day).ok().map(since);
+            assert_eq!(found.ok().map(|row| values(&row)[0] as i64), expected, "{year}-{month}-{day}");
+        }
+    }
+}
+
+#[test]
 fn what_can_be_read_two_ways_is_settled_by_other_cells_or_by_the_user() {
     let read = |cells| read_column(cells, Roles::default());
     assert_fails(read(&["01/02/1970"]), &["line 2", "01/02/1970", "order of dates"]);
