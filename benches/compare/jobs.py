@@ -90,7 +90,7 @@ def gram(name: str, data: str, rows: int, kernel: str, peer: Callable[[float], A
 
 
 def read_rows() -> Iterator[Job]:
-    for kind, peer, target in [("libsvm", "scikit-learn", 8), ("csv", "pandas", 0)]:
+    for kind, peer, target in [("libsvm", "scikit-learn", 8), ("csv", "pandas", 1)]:
         yield Job(f"read-{kind}", "read", "flights", None, None, {"read": target}, "values", kind=kind, peers=(peer,))
 
 

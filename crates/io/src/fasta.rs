@@ -49,7 +49,7 @@ impl Dialect for Fasta {
         Some(Cut::of(&text[..next.or(is_all.then_some(text.len()))?]))
     }
 
-    fn split(&self, text: &str, mut line: u64) -> Result<Rows> {
+    fn split(&self, text: String, mut line: u64) -> Result<Rows> {
         let mut reader = Reader::with_capacity(text.as_bytes(), text.len() + 8);
         let mut rows = Rows::default();
         let mut sequence = String::new();

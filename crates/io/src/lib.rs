@@ -57,9 +57,9 @@ pub use dataset::{ReadOptions, TrainingData, read_dataset};
 pub use error::{Error, Result};
 #[cfg(feature = "read")]
 pub use format::Format;
-pub use model_file::{FORMAT_VERSION, Input, ModelFile, cbor, to_bytes};
 #[cfg(feature = "save")]
 pub use model_file::save;
+pub use model_file::{FORMAT_VERSION, Input, ModelFile, cbor, to_bytes};
 #[cfg(feature = "read")]
 pub use source::Source;
 pub use text::{Number, printable};

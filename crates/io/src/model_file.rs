@@ -71,7 +71,8 @@ pub fn to_bytes(model: &dyn Model, input: &Input) -> Result<Vec<u8>> {
 #[cfg(feature = "save")]
 pub fn save(model: &dyn Model, input: &Input, path: impl AsRef<Path>) -> Result<()> {
     let (bytes, mut file) = (to_bytes(model, input)?, crate::AtomicFile::create(&path)?);
-    std::io::Write::write_all(&mut file, &bytes).map_err(|error| Error::from(error).in_file(path.as_ref().display()))?;
+    std::io::Write::write_all(&mut file, &bytes)
+        .map_err(|error| Error::from(error).in_file(path.as_ref().display()))?;
     file.commit()
 }
 

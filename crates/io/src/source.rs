@@ -84,8 +84,8 @@ impl Source {
     }
 
     /// The contents from the start, unpacked.
-    pub(crate) fn bytes(&self) -> io::Result<Box<dyn Read>> {
-        let mut stored: Box<dyn BufRead> = match &self.place {
+    pub(crate) fn bytes(&self) -> io::Result<Box<dyn Read + Send>> {
+        let mut stored: Box<dyn BufRead + Send> = match &self.place {
             Place::File(path) => Box::new(BufReader::new(File::open(path)?)),
             Place::Memory(bytes) => Box::new(Cursor::new(bytes.clone())),
         };
@@ -109,7 +109,7 @@ impl Source {
 
 /// A gzip stream whose errors say what they are about.
 #[cfg(feature = "gzip")]
-struct Unpacked(flate2::bufread::MultiGzDecoder<Box<dyn BufRead>>);
+struct Unpacked(flate2::bufread::MultiGzDecoder<Box<dyn BufRead + Send>>);
 
 #[cfg(feature = "gzip")]
 impl Read for Unpacked {
@@ -126,7 +126,7 @@ impl Read for Unpacked {
 
 /// Text in which every line, the last included, ends in one `\n`.
 pub(crate) struct Lines {
-    inner: Box<dyn Read>,
+    inner: Box<dyn Read + Send>,
     last: u8,
 }
 

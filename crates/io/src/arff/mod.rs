@@ -24,7 +24,7 @@ impl Dialect for Arff {
         Some(Cut::of(&text[..line_end(text, least)?]))
     }
 
-    fn split(&self, text: &str, first_line: u64) -> Result<Rows> {
+    fn split(&self, text: String, first_line: u64) -> Result<Rows> {
         let mut rows = Rows::default();
         for (text, line) in text.lines().map(str::trim).zip(first_line..) {
             if !text.is_empty() && !text.starts_with('%') {

@@ -1,4 +1,4 @@
-//! Splitting rows into cells, by the csv-core crate.
+//! Splitting rows into cells: by the csv-core crate, or at each separator where there is no quote.
 
 use csv_core::{ReadFieldResult, ReaderBuilder, Terminator};
 
@@ -33,8 +33,16 @@ impl Dialect for Csv {
         Some(cut)
     }
 
-    fn split(&self, text: &str, line: u64) -> Result<Rows> {
-        let mut rows = self.records(text.as_bytes(), line)?;
+    fn split(&self, text: String, line: u64) -> Result<Rows> {
+        let is_one_column = self.width.is_some_and(|width| width.most == 1);
+        let is_plain = self.separator.is_ascii()
+            && self.separator != b' '
+            && !is_one_column
+            && memchr::memchr(b'"', text.as_bytes()).is_none();
+        let mut rows = match is_plain {
+            true => plain_records(text, self.separator, line),
+            false => self.records(text.as_bytes(), line, is_one_column)?,
+        };
         let Some(width) = self.width else { return Ok(rows) };
         let mut kept = 0;
         for place in 0..rows.spans.len() {
@@ -52,13 +60,10 @@ impl Dialect for Csv {
 impl Csv {
     /// The records of text in which every quote is proper. An empty line is none, unless there is
     /// only one column and a record follows.
-    fn records(&self, mut text: &[u8], mut line: u64) -> Result<Rows> {
+    fn records(&self, mut text: &[u8], mut line: u64, is_one_column: bool) -> Result<Rows> {
         let mut reader = ReaderBuilder::new().delimiter(self.separator).terminator(Terminator::Any(b'\n')).build();
-        let is_one_column = self.width.is_some_and(|width| width.most == 1);
-        let mut cells = vec![0; text.len()];
-        let mut bounds = Vec::with_capacity(
-            memchr::memchr_iter(self.separator, text).count() + memchr::memchr_iter(b'\n', text).count() + 1,
-        );
+        let mut cells = vec![0; text.len() + 1];
+        let mut bounds = Vec::with_capacity(text.len() / 4);
         let mut spans = Vec::new();
         let mut len = 0;
         bounds.push(0);
@@ -75,6 +80,7 @@ impl Csv {
                 len += written;
                 // Between two spaces is no cell, but `""` is one.
                 if read > 1 || self.separator != b' ' {
+                    len += 1;
                     bounds.push(len as u32);
                     row.len += 1;
                 }
@@ -111,4 +117,43 @@ impl Csv {
             Error::on_line(row.line, format!("{problem}; complete the row, or remove it if it is not data"))
         })
     }
+}
+
+/// A bit for each separator and line end in a block. It compiles to a few vector instructions.
+#[inline]
+fn ends_in(block: &[u8; 64], separator: u8) -> u64 {
+    let flags = block.map(|byte| u8::from(byte == separator) | u8::from(byte == b'\n'));
+    // The product gathers the lowest bit of each byte in the highest byte.
+    let packed =
+        flags.as_chunks().0.iter().map(|&eight| u64::from_le_bytes(eight).wrapping_mul(0x0102_0408_1020_4080) >> 56);
+    packed.enumerate().fold(0, |mask, (place, bits)| mask | bits << (8 * place))
+}
+
+/// The records of text without quotes, whose cells stay where they are. A parser's step for each
+/// byte would take longer than all the rest of reading.
+fn plain_records(text: String, separator: u8, line: u64) -> Rows {
+    let bytes = text.as_bytes();
+    let mut bounds = Vec::with_capacity(text.len() / 4);
+    bounds.push(0);
+    let (blocks, rest) = bytes.as_chunks();
+    let mut last = [!separator; 64];
+    last[..rest.len()].copy_from_slice(rest);
+    let mut spans = Vec::new();
+    let mut row = Span { first: 0, len: 0, line };
+    for (block, start) in blocks.iter().chain([&last]).zip((0u32..).step_by(64)) {
+        let mut ends = ends_in(block, separator);
+        while ends != 0 {
+            let place = ends.trailing_zeros();
+            ends &= ends - 1;
+            bounds.push(start + place + 1);
+            if block[place as usize % 64] == b'\n' {
+                row.len = bounds.len() - 1 - row.first;
+                if bounds[row.first] != start + place {
+                    spans.push(row);
+                }
+                row = Span { first: bounds.len() - 1, len: 0, line: row.line + 1 };
+            }
+        }
+    }
+    Rows { cells: Strings { text, bounds }, spans }
 }

@@ -71,7 +71,9 @@ impl ReadOptions {
     /// Surveys a table in bounded memory, and learns its encoding.
     pub fn survey(&self, source: Source, format: Format, hold: Hold, compute: &Compute) -> Result<SurveyedTable> {
         let (mut file, roles) = self.open_table(source.clone(), format)?;
-        let survey = file.survey(file.start_survey(&roles)?, hold, compute)?;
+        let survey = file.start_survey(&roles)?;
+        let survey = if self.task == Some(Task::Classification) { survey } else { survey.for_quantities() };
+        let survey = file.survey(survey, hold, compute)?;
         source.naming(|| {
             let task = self.settle(|| survey.target_is_quantity());
             let mut notes = file.notes();

@@ -39,7 +39,7 @@ pub(super) fn trimmed(cell: &str) -> &str {
 /// Whether a trimmed cell has no value in any column. Case matters here: `Na` is sodium.
 #[inline]
 pub(super) fn is_gap(cell: &str) -> bool {
-    cell.is_empty() || cell.len() <= 8 && GAPS.contains(&cell)
+    cell.is_empty() || cell.len() <= 8 && !cell.as_bytes()[0].is_ascii_digit() && GAPS.contains(&cell)
 }
 
 /// Whether a trimmed cell is empty, or a mark for a missing number in any letter case.

@@ -281,6 +281,31 @@ fn written_numbers_read_back_exactly() {
 }
 
 #[test]
+fn decimals_of_every_length_are_rounded_as_the_standard_library_does() {
+    let usual = "-?[0-9]{1,9}(\\.[0-9]{0,21})?";
+    // These lie at and next to ties between floats.
+    let close =
+        "(9007199\\.25474099[0-9]{1,4}|0\\.0{0,19}[0-9]|33554432\\.00000000372[0-9]?|1\\.00000000000000011[01][0-9]?)";
+    let cells = prop::collection::vec(prop_oneof![4 => usual, 1 => close, 1 => "[+ ][0-9]\\.[0-9]e-?[0-9]"], 1000);
+    for_all(20, cells, |cells| {
+        let text = table("x,z\n", cells.len(), |row| format!("{},7", cells[row]));
+        let read = Read::new(text, &Roles { guess: Guess::Nothing, ..Roles::default() }, Task::Embedding).unwrap();
+        for (cell, row) in cells.iter().zip(read.values().chunks(2)) {
+            assert_eq!(row[0].to_bits(), cell.trim().parse::<f64>().unwrap().to_bits(), "{cell}");
+        }
+    });
+}
+
+#[test]
+fn a_long_target_of_measurements_keeps_its_values_and_its_gaps() {
+    let cell = |row: usize| if row % 100 == 7 { "NA".into() } else { format!("{row}.25") };
+    let text = table("x,y\n", 600, |row| format!("{},{}", row % 9, cell(row)));
+    let expected: Vec<f64> = (0..600).filter(|row| row % 100 != 7).map(|row| f64::from(row) + 0.25).collect();
+    assert_eq!(Read::of(&text, "y").unwrap().rows.dataset.values.unwrap().values(), expected);
+    assert_eq!(Read::new(&text, &target("y"), Task::Classification).unwrap().classes().len(), 594);
+}
+
+#[test]
 fn written_text_reads_back() {
     let cell = "[a-zé\"]([a-z,;\"\t\n ]{0,5}[a-z\",])?";
     for_all(200, prop::collection::vec([cell, cell], 1..6), |rows| {

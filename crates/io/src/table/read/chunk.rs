@@ -1,8 +1,9 @@
 //! Rows whose cells have each been parsed once, column by column.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use super::labels::is_never_a_label;
+use super::plain;
 use super::profile::Evidence;
 use super::rows::{Rows, Span, Strings};
 use crate::table::cell::{is_gap, under_comma};
@@ -13,6 +14,8 @@ pub(super) enum Want {
     Nothing,
     /// Their values if all are plain numbers, and otherwise their text.
     Values,
+    /// The same if they are plainly measurements, and otherwise their text, which may name classes.
+    Target,
     Text,
 }
 
@@ -106,7 +109,10 @@ impl Chunk {
             match want {
                 Want::Nothing => Cells::Unread,
                 Want::Values => numbers(rows, &kept, place).unwrap_or_else(text),
-                Want::Text => text(),
+                Want::Target if are_measurements(rows, &kept, place) => {
+                    numbers(rows, &kept, place).unwrap_or_else(text)
+                }
+                Want::Target | Want::Text => text(),
             }
         };
         chunk.columns = plan.columns.iter().zip(places).map(parse).collect();
@@ -130,19 +136,43 @@ impl Chunk {
     }
 }
 
+/// Whether a column starts with too many different fractions to be classes.
+fn are_measurements(rows: &Rows, spans: &[Span], place: usize) -> bool {
+    let cells = spans.iter().take(256).map(|&row| rows.cell(row, place)).filter(|cell| cell.contains('.'));
+    let values: HashSet<u64> =
+        cells.filter_map(|cell| Some(fast_float2::parse::<f64, _>(cell).ok()?.to_bits())).collect();
+    values.len() > 128
+}
+
 /// The column as numbers, if it has some and nothing else but gaps.
 fn numbers(rows: &Rows, spans: &[Span], place: usize) -> Option<Cells> {
-    let mut values = Vec::with_capacity(spans.len());
+    let mut values = vec![f64::NAN; spans.len()];
     let mut evidence = Evidence::default();
-    for &row in spans {
-        let cell = rows.cell(row, place);
-        values.push(match fast_float2::parse::<f64, _>(cell) {
-            Ok(value) if value.is_finite() => {
-                evidence.add([Some(value), under_comma(cell, value)], 1, row.line, cell);
-                value
+    let (mut count, mut points, mut ambiguous) = (0, 0, 0);
+    for (&row, value) in spans.iter().zip(&mut values) {
+        let (text, len) = rows.text_from(row, place);
+        match text.first_chunk().and_then(|window| plain::parse(window, len)) {
+            // The first that is ambiguous goes the long way, to become the example.
+            Some(plain) if evidence.example.is_some() || !plain.is_ambiguous => {
+                *value = plain.value;
+                count += 1;
+                points += usize::from(plain.has_point);
+                ambiguous += usize::from(plain.is_ambiguous);
             }
-            _ => is_gap(cell).then_some(f64::NAN)?,
-        });
+            _ => *value = any_number(rows.cell(row, place), row.line, &mut evidence)?,
+        }
     }
+    evidence.count += count;
+    evidence.only[0] += points - ambiguous;
+    evidence.ambiguous += ambiguous;
     (evidence.count > 0).then_some(Cells::Numbers(values, evidence))
+}
+
+/// A finite number as a program writes it, or NaN for a gap.
+fn any_number(cell: &str, line: u64, evidence: &mut Evidence) -> Option<f64> {
+    let Some(value) = fast_float2::parse::<f64, _>(cell).ok().filter(|value| value.is_finite()) else {
+        return is_gap(cell).then_some(f64::NAN);
+    };
+    evidence.add([Some(value), under_comma(cell, value)], 1, line, cell);
+    Some(value)
 }

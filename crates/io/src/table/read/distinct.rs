@@ -26,7 +26,7 @@ fn mix(key: u64) -> u64 {
 impl Distinct {
     #[inline]
     fn add(&mut self, key: u64, times: usize) {
-        if mix(key).trailing_zeros() < self.level {
+        if self.level > 0 && mix(key).trailing_zeros() < self.level {
             return;
         }
         *self.counts.entry(key).or_default() += times;
@@ -50,14 +50,14 @@ impl Distinct {
         self.counts.len() << self.level
     }
 
-    /// Whether no value of the sample occurs twice.
-    pub fn is_unique(&self) -> bool {
-        self.counts.values().all(|&count| count == 1)
+    /// The different values as a share of all; exactly 1 if none repeats.
+    pub fn share(&self) -> f64 {
+        self.counts.len().max(1) as f64 / self.counts.values().sum::<usize>().max(1) as f64
     }
 
-    /// The number of different values, if there are `total` in all; exact if none repeats.
+    /// The number of different values, if there are `total` in all.
     pub fn count_among(&self, total: usize) -> usize {
-        if self.is_unique() { total } else { self.count().min(total) }
+        (self.share() * total as f64).round() as usize
     }
 
     /// The numbers, if they are few enough to have all been kept.

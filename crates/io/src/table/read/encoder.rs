@@ -161,18 +161,21 @@ impl Encoder {
     fn narrow_plan(&mut self, survey: &Survey) {
         let wants = &mut self.plan.columns;
         wants.fill(Want::Nothing);
+        let want = |column: usize, reading: &Reading| {
+            let shown = &survey.columns[column].profile.numbers.evidence;
+            match reading {
+                Reading::Number { decimal: Decimal::Point, may_be_bare: true, .. } => Want::Values,
+                Reading::Number { may_be_bare: true, .. } if shown.only[0] + shown.ambiguous == 0 => Want::Values,
+                _ => Want::Text,
+            }
+        };
         for (column, rule) in &self.features {
-            let shown = &survey.columns[*column].profile.numbers.evidence;
-            let is_plain = match rule {
-                Rule::Value { reading: Reading::Number { decimal, may_be_bare: true, .. }, .. } => {
-                    *decimal == Decimal::Point || shown.only[0] + shown.ambiguous == 0
-                }
-                _ => false,
-            };
-            wants[*column] = if is_plain { Want::Values } else { Want::Text };
+            wants[*column] = if let Rule::Value { reading, .. } = rule { want(*column, reading) } else { Want::Text };
         }
-        let roles = [survey.weights, survey.time, survey.group, self.text.map(|text| text.0)];
-        survey.targets.iter().chain(roles.iter().flatten()).for_each(|&column| wants[column] = Want::Text);
+        self.values.iter().for_each(|(column, reading)| wants[*column] = want(*column, reading));
+        let classes = self.classes.as_ref().map(|classes| classes.0);
+        let roles = [classes, survey.weights, survey.time, survey.group, self.text.map(|text| text.0)];
+        roles.into_iter().flatten().for_each(|column| wants[column] = Want::Text);
     }
 
     /// The same encoder, which also hands over the cells of this column.
@@ -254,6 +257,9 @@ impl Encoder {
     fn labelled_rows(&self, chunk: &Chunk) -> Vec<usize> {
         let mut rows: Vec<usize> = (0..chunk.lines.len()).collect();
         let mut require = |column: usize, is_present: &dyn Fn(&str) -> bool| {
+            if let Cells::Numbers(values, _) = &chunk.columns[column] {
+                return rows.retain(|&row| !values[row].is_nan());
+            }
             let dictionary = chunk.text(column);
             let present: Vec<bool> = dictionary.distinct.iter().map(is_present).collect();
             if present.contains(&false) {
@@ -281,10 +287,15 @@ impl Encoder {
             parts.ids = rows.iter().map(|&row| ids[dictionary.codes[row] as usize]).collect();
         }
         let value = |row: usize, (column, reading): &(usize, Reading), remedy: Remedy| {
+            if let Cells::Numbers(values, _) = &chunk.columns[*column] {
+                return Ok(values[row]);
+            }
             let cell = chunk.text(*column).get(row);
             reading.value(cell).ok_or_else(|| reading.fault(Some(chunk.lines[row]), &self.names[*column], cell, remedy))
         };
-        for &row in rows {
+        let has_roles =
+            !self.values.is_empty() || self.weights.is_some() || self.time.is_some() || self.group.is_some();
+        for &row in if has_roles { rows } else { &[] } {
             for target in &self.values {
                 parts.values.push(value(row, target, TARGET_REMEDY)?);
             }
@@ -320,20 +331,22 @@ impl Encoder {
         rows: impl Iterator<Item = (usize, &'a mut [f64])>,
     ) -> Result<[usize; Oddity::ALL.len()]> {
         let mut counts = [0; Oddity::ALL.len()];
-        let mut key = String::new();
-        let cells = &chunk.columns[column];
-        let entries: Vec<_> = match cells {
-            Cells::Text(dictionary) => dictionary.distinct.iter().map(|cell| rule.of_text(cell, &mut key)).collect(),
-            _ => Vec::new(),
+        let dictionary = match &chunk.columns[column] {
+            Cells::Numbers(values, _) => {
+                for (row, features) in rows {
+                    features[0] = values[row];
+                    counts[Oddity::Missing as usize] += usize::from(values[row].is_nan());
+                }
+                return Ok(counts);
+            }
+            _ => chunk.text(column),
         };
+        let mut key = String::new();
+        let entries: Vec<_> = dictionary.distinct.iter().map(|cell| rule.of_text(cell, &mut key)).collect();
         for (row, features) in rows {
-            let entry = match cells {
-                Cells::Numbers(values, _) => rule.of_number(values[row]),
-                _ => entries[chunk.text(column).codes[row] as usize].map_err(|reading| {
-                    let cell = chunk.text(column).get(row);
-                    reading.fault(Some(chunk.lines[row]), &self.names[column], cell, FEATURE_REMEDY)
-                })?,
-            };
+            let entry = entries[dictionary.codes[row] as usize].map_err(|reading| {
+                reading.fault(Some(chunk.lines[row]), &self.names[column], dictionary.get(row), FEATURE_REMEDY)
+            })?;
             entry.write(features);
             entry.oddity.inspect(|&oddity| counts[oddity as usize] += 1);
         }

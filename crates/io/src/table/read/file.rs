@@ -1,11 +1,11 @@
 //! A table in any format, read in parallel as often as needed.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use mercer_models::gram::Compute;
 
 use super::chunk::{Chunk, Plan};
-use super::pieces::{Dialect, Piece, Pieces};
+use super::pieces::{Dialect, Pieces};
 use super::rows::{Rows, Span};
 use super::{Declared, Encoded, Encoder, Roles, Survey};
 use crate::table::{Header, Tally, counted};
@@ -306,28 +306,31 @@ impl TableFile {
         // A piece stays in a core's cache unless it needs more to have a few hundred rows. With its
         // cells and its chunk it takes up to ten times its size.
         let bytes = (512 * width).clamp(128 << 10, 4 << 20).min(compute.memory / 64).max(1 << 10);
-        let batch_bytes = (8 * compute.threads).saturating_mul(bytes).min(compute.memory / 32).max(1);
-        let mut pieces = self
-            .source
-            .naming(|| Pieces::open(&self.source, dialect, self.layout.skip, bytes, lines.min(bytes / width)))?;
-        loop {
-            let batch = self.source.naming(|| {
-                let mut batch: Vec<Piece> = Vec::new();
-                let mut size = 0;
-                // A short piece may be sparse rows, which have as many cells as a long one.
-                while size < batch_bytes
-                    && let Some(piece) = pieces.next()?
-                {
-                    size += piece.bytes().max(bytes);
-                    batch.push(piece);
-                }
-                compute.try_map(30.0 * size as f64, batch, |piece| piece.split(dialect).map(&parse))
-            })?;
-            if batch.is_empty() {
-                return Ok(());
-            }
-            visit(batch)?;
+        let count = compute.threads.saturating_mul(16).min(compute.memory / 32 / bytes).max(1);
+        let open = || Pieces::open(&self.source, dialect, self.layout.skip, bytes, lines.min(bytes / width));
+        // Each thread cuts its own next piece, so that reading overlaps with parsing.
+        let pieces = Mutex::new((0, self.source.naming(open)?));
+        let next = |_| {
+            let (place, piece) = {
+                let (place, pieces) = &mut *pieces.lock().unwrap_or_else(PoisonError::into_inner);
+                *place += 1;
+                (*place, pieces.next().transpose()?)
+            };
+            Some((place, piece.and_then(|piece| piece.split(dialect)).map(&parse)))
+        };
+        // The first piece is read alone, since for a small file it is all.
+        let mut batch: Vec<(u64, Result<T>)> = next(0).into_iter().collect();
+        while !batch.is_empty() {
+            batch.sort_by_key(|piece| piece.0);
+            visit(self.source.naming(|| {
+                compute.proceed()?;
+                batch.into_iter().map(|piece| piece.1).collect()
+            })?)?;
+            let has_ended = pieces.lock().unwrap_or_else(PoisonError::into_inner).1.has_ended();
+            let work = if has_ended { 0.0 } else { 30.0 * (count * bytes) as f64 };
+            batch = compute.map(work, 0..count, next).into_iter().flatten().collect();
         }
+        Ok(())
     }
 }
 

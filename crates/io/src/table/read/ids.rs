@@ -77,7 +77,7 @@ impl Profile {
 
     /// Whether a column of numbers numbers the rows. `name` is `None` without a header.
     ///
-    /// Whole numbers that never repeat and nearly fill their range, in any order, are no
+    /// Whole numbers that hardly ever repeat and nearly fill their range, in any order, are no
     /// measurement. They may be a time or a count, which only their name can tell; under a name that
     /// tells nothing, rising ones are taken for the x of a curve if the target is a quantity.
     pub(super) fn numbers_the_rows(&self, name: Option<&str>, place: usize, task: Task) -> bool {
@@ -89,7 +89,8 @@ impl Profile {
             return self.is_nearly_unique();
         }
         let count = numbers.evidence.count;
-        let is_run = count >= ROWS_TO_JUDGE && numbers.distinct.is_unique() && numbers.range.len() < 1.6 * count as f64;
+        let is_run =
+            count >= ROWS_TO_JUDGE && numbers.distinct.share() > 0.96 && numbers.range.len() < 1.6 * count as f64;
         let are_years = numbers.range.0 >= 1800.0 && numbers.range.1 <= 2100.0;
         is_run
             && match name {

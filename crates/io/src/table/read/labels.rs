@@ -24,6 +24,7 @@ pub fn looks_like_quantity(mut values: Vec<f64>, rows: usize) -> bool {
 }
 
 /// Whether a cell is no target under any task. `None` and `NA` may prove to be classes.
+#[inline]
 pub(super) fn is_never_a_label(cell: &str) -> bool {
     is_gap(cell) && !matches!(cell, "None" | "NA")
 }

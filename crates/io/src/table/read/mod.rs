@@ -17,6 +17,7 @@ mod ids;
 pub(crate) mod labels;
 mod learn;
 pub(crate) mod pieces;
+mod plain;
 mod profile;
 pub(crate) mod rows;
 mod survey;

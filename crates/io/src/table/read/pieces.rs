@@ -17,7 +17,7 @@ pub(crate) trait Dialect: Debug + Send + Sync {
     fn cut(&self, text: &[u8], least: usize, is_all: bool) -> Option<Cut>;
 
     /// The cells of what was cut, which starts on `line`.
-    fn split(&self, text: &str, line: u64) -> Result<Rows>;
+    fn split(&self, text: String, line: u64) -> Result<Rows>;
 }
 
 /// Whole rows.
@@ -65,19 +65,18 @@ impl Piece {
         self.cut.len
     }
 
-    pub fn split(&self, dialect: &dyn Dialect) -> Result<Rows> {
-        let bytes = &self.cut.text;
-        let at = |place: usize, problem| Error::on_line(self.line + count_lines(&bytes[..place]), problem);
-        let text = str::from_utf8(bytes).map_err(|error| {
+    pub fn split(self, dialect: &dyn Dialect) -> Result<Rows> {
+        let at = |above: &[u8], problem| Error::on_line(self.line + count_lines(above), problem);
+        let text = String::from_utf8(self.cut.text).map_err(|error| {
             let problem = "the text is not UTF-8; save it as UTF-8, or name its encoding, such as windows-1252";
-            at(error.valid_up_to(), problem).advising(Setting::Encoding)
+            at(&error.as_bytes()[..error.utf8_error().valid_up_to()], problem).advising(Setting::Encoding)
         })?;
         if let Some(place) = self.is_decoded.then(|| text.find('\u{fffd}')).flatten() {
             let problem = "the text is not in the encoding that was named; name another";
-            return Err(at(place, problem).advising(Setting::Encoding));
+            return Err(at(&text.as_bytes()[..place], problem).advising(Setting::Encoding));
         }
         match self.cut.fault {
-            Some((place, problem)) => Err(at(place, problem)),
+            Some((place, problem)) => Err(at(&text.as_bytes()[..place], problem)),
             None => dialect.split(text, self.line),
         }
     }
@@ -123,14 +122,24 @@ impl<'a> Pieces<'a> {
     fn fill(&mut self, len: usize) -> Result<()> {
         if self.buffer.len() - self.start < len && !self.has_ended {
             self.buffer.drain(..std::mem::take(&mut self.start));
-            let wanted = len + (1 << 16) - self.buffer.len();
+            let wanted = len + (1 << 12) - self.buffer.len();
             self.buffer.reserve_exact(wanted);
             self.has_ended = self.reader.by_ref().take(wanted as u64).read_to_end(&mut self.buffer)? < wanted;
         }
         Ok(())
     }
 
+    /// Whether all that is left to cut has been read.
+    pub fn has_ended(&self) -> bool {
+        self.has_ended
+    }
+
+    /// The next piece. There is none after an error.
     pub fn next(&mut self) -> Result<Option<Piece>> {
+        self.cut().inspect_err(|_| (self.start, self.has_ended) = (self.buffer.len(), true))
+    }
+
+    fn cut(&mut self) -> Result<Option<Piece>> {
         let mut wanted = self.most_bytes;
         loop {
             self.fill(wanted)?;

@@ -60,7 +60,7 @@ impl Default for Range {
 impl Range {
     #[inline]
     fn add(&mut self, value: f64) {
-        *self = Self(self.0.min(value), self.1.max(value));
+        *self = Self(if value < self.0 { value } else { self.0 }, if value > self.1 { value } else { self.1 });
     }
 
     pub fn len(self) -> f64 {
@@ -87,10 +87,27 @@ impl Numbers {
     #[inline]
     fn add(&mut self, value: f64, times: usize) {
         self.has_fallen |= value < self.range.1;
-        self.has_fractions |= value as i128 as f64 != value;
+        self.has_fractions |= has_fraction(value);
         self.range.add(value);
         self.sum += value * times as f64;
         self.distinct.add_number(value, times);
+    }
+
+    /// Like [`Numbers::add`] for each value that is not NaN, skipping the questions that are settled.
+    fn add_all(&mut self, values: &[f64]) {
+        let present = || values.iter().copied().filter(|value| !value.is_nan());
+        self.has_fractions = self.has_fractions || present().any(has_fraction);
+        let (mut range, mut sum, mut has_fallen) = (self.range, self.sum, self.has_fallen);
+        for value in present() {
+            has_fallen |= value < range.1;
+            range.add(value);
+            sum += value;
+        }
+        (self.range, self.sum, self.has_fallen) = (range, sum, has_fallen);
+        // Past the levels of a category, the count matters only for whole numbers that may name rows.
+        if self.distinct.count() <= 2 * MAX_LEVELS || !self.has_fractions && self.distinct.share() > 0.5 {
+            present().for_each(|value| self.distinct.add_number(value, 1));
+        }
     }
 
     fn add_unit(&mut self, unit: &str, times: usize) {
@@ -107,6 +124,10 @@ impl Numbers {
         let units = self.units.iter().rev().map(|unit| (unit.0.as_str(), unit.1));
         units.chain([("", self.evidence.count - self.with_unit)]).max_by_key(|unit| unit.1).unwrap_or_default()
     }
+}
+
+fn has_fraction(value: f64) -> bool {
+    value as i64 as f64 != value && value.abs() < 1e18
 }
 
 /// The cells that are dates.
@@ -203,7 +224,7 @@ impl Profile {
                 self.numbers.evidence.merge(evidence);
                 self.gaps += values.len() - evidence.count;
                 self.lacks_spellings = true;
-                values.iter().filter(|value| !value.is_nan()).for_each(|&value| self.numbers.add(value, 1));
+                self.numbers.add_all(values);
             }
             Cells::Text(dictionary) => {
                 for (cell, (row, times)) in dictionary.distinct.iter().zip(dictionary.occurrences()) {

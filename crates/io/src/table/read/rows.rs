@@ -6,7 +6,8 @@ use crate::table::cell::trimmed;
 #[derive(Debug, Clone)]
 pub(crate) struct Strings {
     pub text: String,
-    /// Where each starts in `text`, and where the last one ends.
+    /// Where each starts in `text`, and where another would. One byte follows each, so that the text
+    /// of a file without quotes can stand here as it is.
     pub bounds: Vec<u32>,
 }
 
@@ -19,6 +20,7 @@ impl Default for Strings {
 impl Strings {
     pub fn push(&mut self, text: &str) {
         self.text.push_str(text);
+        self.text.push('\n');
         self.bounds.push(self.text.len() as u32);
     }
 
@@ -28,7 +30,7 @@ impl Strings {
 
     #[inline]
     pub fn get(&self, place: usize) -> &str {
-        &self.text[self.bounds[place] as usize..self.bounds[place + 1] as usize]
+        &self.text[self.bounds[place] as usize..self.bounds[place + 1] as usize - 1]
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &str> {
@@ -68,12 +70,23 @@ impl Rows {
         if column < row.len { trimmed(self.cells.get(row.first + column)) } else { "" }
     }
 
+    /// The text from the start of a cell on, and the length of that cell.
+    #[inline]
+    pub fn text_from(&self, row: Span, column: usize) -> (&[u8], usize) {
+        if column >= row.len {
+            return (&[], 0);
+        }
+        let bounds = &self.cells.bounds[row.first + column..][..2];
+        (&self.cells.text.as_bytes()[bounds[0] as usize..], (bounds[1] - bounds[0]) as usize - 1)
+    }
+
     /// The trimmed cells of a row.
     pub fn row(&self, row: Span) -> impl Iterator<Item = &str> {
         (0..row.len).map(move |column| self.cell(row, column))
     }
 
     pub fn is_blank(&self, row: Span) -> bool {
-        self.row(row).all(str::is_empty)
+        let (text, len) = self.text_from(row, 0);
+        (len == 0 || !text[0].is_ascii_graphic()) && self.row(row).all(str::is_empty)
     }
 }

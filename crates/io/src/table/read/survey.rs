@@ -187,6 +187,17 @@ impl Survey {
         Ok(self)
     }
 
+    /// The same survey for a task that may be regression, which needs no spellings of measurements.
+    pub(crate) fn for_quantities(mut self) -> Self {
+        for &target in &self.targets {
+            let column = &mut self.columns[target];
+            if !column.is_categorical && column.declared.is_none_or(|kind| kind == Declared::Number) {
+                column.want = Want::Target;
+            }
+        }
+        self
+    }
+
     pub(super) fn plan(&self) -> Plan {
         let target = |&place: &usize| (place, self.columns[place].declared == Some(Declared::Levels));
         Plan {
@@ -258,7 +269,7 @@ impl Survey {
     /// How many features the rows so far will have at least: one for each column that is plainly
     /// no row id, date or blank.
     pub(super) fn least_width(&self) -> usize {
-        let is_feature = |profile: &Profile| profile.numbers.has_fractions || !profile.numbers.distinct.is_unique();
+        let is_feature = |profile: &Profile| profile.numbers.has_fractions || profile.numbers.distinct.share() < 0.5;
         self.columns.iter().filter(|column| !column.is_taken && is_feature(&column.profile)).count()
     }
 
