@@ -186,20 +186,20 @@ def on_features(
         return make_pipeline(library.Nystroem(gamma=gamma, n_components=count, random_state=0), last())
 
     def own(library: Any, gamma: float) -> Any:
-        centres, epochs = settings.get("centers"), settings.get("epochs", 100)
+        centers, epochs = settings.get("centers"), settings.get("epochs", 100)
         match model:
             case "ridge":
-                return library.NystroemRidge(n_components=centres, gamma=gamma, random_state=0)
+                return library.NystroemRidge(n_components=centers, gamma=gamma, random_state=0)
             case "logistic":
-                return library.KernelLogisticRegression(gamma=gamma, C=settings.get("C", 1), n_centers=centres)
+                return library.KernelLogisticRegression(gamma=gamma, C=settings.get("C", 1), n_centers=centers)
             case "pca":
                 return library.KernelPCA(
-                    settings["components"], kernel="rbf", gamma=gamma, n_centers=centres, random_state=0
+                    settings["components"], kernel="rbf", gamma=gamma, n_centers=centers, random_state=0
                 )
             case "perceptron":
                 averaged = "averaged" in settings
-                return library.KernelPerceptron(gamma=gamma, max_iter=epochs, average=averaged, n_centers=centres)
-        return library.KernelKMeans(gamma=gamma, n_centers=centres, random_state=0)
+                return library.KernelPerceptron(gamma=gamma, max_iter=epochs, average=averaged, n_centers=centers)
+        return library.KernelKMeans(gamma=gamma, n_centers=centers, random_state=0)
 
     return Job(name, "models", data, rows, peer, {"fit": target}, "no worse", model=model, settings=settings, own=own)
 
@@ -289,7 +289,7 @@ def wide_cell(model: str, rows: int, data: str) -> Job | None:
     """The job for one model on generated data; `None` where no peer can take the size."""
     labelled, valued, is_large = f"{data} classes", f"{data} values", rows > 10000
     logistic = partial(linear_model.LogisticRegression, max_iter=1000)
-    count, centres = min(rows, 1000), {"centers": 1000} if is_large else {}
+    count, centers = min(rows, 1000), {"centers": 1000} if is_large else {}
     match model:
         case "svc" | "nu-svc" | "one-class" | "svr" | "nu-svr":
             own = {"svr": {"epsilon": 0.1}, "one-class": {"nu": 0.05}, "nu-svc": {"nu": 0.5}}.get(model, {})
@@ -301,21 +301,21 @@ def wide_cell(model: str, rows: int, data: str) -> Job | None:
             # These fits take minutes, so the peer runs only until the target is met.
             return replace(job, outlast=2) if is_large and data.endswith("2000 dense") and model != "one-class" else job
         case "ridge" if is_large:
-            return on_features("", valued, None, model, 2, count, linear_model.Ridge, **centres)
+            return on_features("", valued, None, model, 2, count, linear_model.Ridge, **centers)
         case "ridge":
             return ridge("", valued, None, None, 1, 2)
         case "pca" if is_large:
-            job = on_features("", valued, None, model, 2, count, partial(PCA, 5), components=5, **centres)
+            job = on_features("", valued, None, model, 2, count, partial(PCA, 5), components=5, **centers)
             return replace(job, check="variance")
         case "pca":
             return pca("", valued, None, None, 5, 2)
         case "logistic":
-            return on_features("", labelled, None, model, 2, count, logistic, **centres)
+            return on_features("", labelled, None, model, 2, count, logistic, **centers)
         case "perceptron":
             last = linear_model.Perceptron
-            return on_features("", labelled, None, model, 2, count, last, averaged="true", epochs=10, **centres)
+            return on_features("", labelled, None, model, 2, count, last, averaged="true", epochs=10, **centers)
         case "kmeans":
-            job = on_features("", labelled, None, model, 2, count, partial(KMeans, 8, n_init=4), **centres)
+            job = on_features("", labelled, None, model, 2, count, partial(KMeans, 8, n_init=4), **centers)
             return replace(job, check="none")
         case "gp" if not is_large:
             return gaussian_process("", valued, None, 2)

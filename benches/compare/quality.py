@@ -120,7 +120,7 @@ def same_eigenvalues(ours: np.ndarray, theirs: np.ndarray) -> Verdict:
 
 
 def as_much_variance(ours: np.ndarray, theirs: np.ndarray) -> Verdict:
-    """The two sides draw different centres."""
+    """The two sides draw different centers."""
     return ours.sum() >= 0.99 * theirs.sum(), f"variance {ours.sum():.1f} against {theirs.sum():.1f}"
 
 

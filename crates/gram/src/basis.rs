@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use crate::engine::{Block, Engine, Extent, PerPrecision, Plan, Rows};
 use crate::{Compute, Error, ErrorBound, Result};
 
-/// The functions k(·, c) for some centres c, such as support vectors or Nystroem landmarks.
+/// The functions k(·, c) for some centers c, such as support vectors, Nystroem landmarks or inducing points.
 #[derive(Debug, Deserialize)]
 #[serde(try_from = "Centers")]
 pub struct Basis {
@@ -28,7 +28,7 @@ enum Centers {
         kernel: AnyKernel,
         rows: OwnedData,
     },
-    /// Queries are kernel values against `width` training rows, of which these are the centres.
+    /// Queries are kernel values against `width` training rows, of which these are the centers.
     Precomputed {
         columns: Vec<usize>,
         width: usize,
@@ -63,7 +63,7 @@ impl Clone for Basis {
     }
 }
 
-/// The centres in blocks, and what is known of them for the error bound.
+/// The centers in blocks, and what is known of them for the error bound.
 #[derive(Debug)]
 pub(crate) struct Packed<T> {
     pub blocks: Vec<Block<T>>,
@@ -71,7 +71,7 @@ pub(crate) struct Packed<T> {
 }
 
 impl<T> Packed<T> {
-    /// For each leaf, `stretch` times the radius of the centres.
+    /// For each leaf, `stretch` times the radius of the centers.
     pub fn radii(&self, stretch: f64) -> Vec<f64> {
         self.extents.iter().map(|extent| extent.radius * stretch).collect()
     }
@@ -82,7 +82,7 @@ impl Basis {
     pub fn new(kernel: AnyKernel, rows: OwnedData) -> Result<Self> {
         kernel.bound_form()?;
         if matches!(rows, OwnedData::Precomputed(_)) || rows.view().shape() == Shape::Numbers(0) {
-            return Err(Error::Mismatch("centres must be rows of features or strings".into()));
+            return Err(Error::Mismatch("centers must be rows of features or strings".into()));
         }
         rows.view().require_finite()?;
         Self::with_paths(kernel, rows, &Compute::default())
@@ -96,12 +96,12 @@ impl Basis {
     /// The basis that picks `columns` out of precomputed rows of `width` kernel values.
     pub fn precomputed(columns: Vec<usize>, width: usize) -> Result<Self> {
         if let Some(column) = columns.iter().find(|&&column| column >= width) {
-            return Err(Error::Mismatch(format!("centre {column} is not among the {width} training rows")));
+            return Err(Error::Mismatch(format!("center {column} is not among the {width} training rows")));
         }
         Ok(Self { centers: Centers::Precomputed { columns, width }, plan: None, blocks: PerPrecision::default() })
     }
 
-    /// The basis of some of these centres, in the order given.
+    /// The basis of some of these centers, in the order given.
     ///
     /// # Panics
     /// If one of them does not exist.
@@ -114,7 +114,7 @@ impl Basis {
         }
     }
 
-    /// The number of centres.
+    /// The number of centers.
     pub fn len(&self) -> usize {
         match &self.centers {
             Centers::Rows { rows, .. } => rows.view().len(),
@@ -122,7 +122,7 @@ impl Basis {
         }
     }
 
-    /// Whether there are no centres.
+    /// Whether there are no centers.
     pub fn is_empty(&self) -> bool {
         self.len() == 0
     }
@@ -140,12 +140,12 @@ impl Basis {
         if let Centers::Rows { kernel, .. } = &self.centers { Some(kernel) } else { None }
     }
 
-    /// The centres; `None` for a precomputed matrix.
+    /// The centers; `None` for a precomputed matrix.
     pub fn rows(&self) -> Option<Data<'_>> {
         if let Centers::Rows { rows, .. } = &self.centers { Some(rows.view()) } else { None }
     }
 
-    /// For a precomputed matrix, the training rows that are the centres; otherwise none.
+    /// For a precomputed matrix, the training rows that are the centers; otherwise none.
     pub fn columns(&self) -> &[usize] {
         if let Centers::Precomputed { columns, .. } = &self.centers { columns } else { &[] }
     }
@@ -159,7 +159,7 @@ impl Basis {
         self.plan.as_ref()
     }
 
-    /// The centres in blocks, none of which spans two of `groups`.
+    /// The centers in blocks, none of which spans two of `groups`.
     pub(crate) fn pack<T: Float>(&self, groups: impl Iterator<Item = Range<usize>>) -> Packed<T> {
         let (Some(plan), Some(data)) = (self.plan(), self.rows()) else {
             return Packed { blocks: Vec::new(), extents: Vec::new() };
@@ -175,7 +175,7 @@ impl Basis {
         self.blocks.get::<T, _>(|| self.pack::<T>(std::iter::once(0..self.len())))
     }
 
-    /// An error unless `queries` are of the kind and width that the centres are.
+    /// An error unless `queries` are of the kind and width that the centers are.
     pub fn accept(&self, queries: Data<'_>) -> Result<()> {
         if self.plan.is_some() && matches!(queries, Data::Precomputed(_)) {
             return Err(Error::Mismatch(
@@ -200,7 +200,7 @@ impl Basis {
         Ok(rows)
     }
 
-    /// The kernel values of each query against each centre, within the memory budget.
+    /// The kernel values of each query against each center, within the memory budget.
     pub fn cross<T: Float>(&self, queries: Data<'_>, compute: &Compute) -> Result<Matrix<T>> {
         let (rows, columns) = (queries.len(), self.len());
         let bytes = rows as f64 * columns as f64 * size_of::<T>() as f64;
@@ -210,10 +210,10 @@ impl Basis {
         Ok(matrix)
     }
 
-    /// Writes a line of kernel values for each query in `range`.
+    /// Writes a row of kernel values for each query in `range`.
     ///
     /// # Panics
-    /// If `out` has not one value for each of those queries and each centre.
+    /// If `out` has not one value for each of those queries and each center.
     pub fn fill<T: Float>(
         &self,
         queries: Data<'_>,
@@ -223,12 +223,12 @@ impl Basis {
     ) -> Result<()> {
         self.accept(queries)?;
         let (len, radii) = (self.len(), self.single_radii::<T>(compute));
-        assert_eq!(out.len(), range.len() * len, "one value for each query and centre");
+        assert_eq!(out.len(), range.len() * len, "one value for each query and center");
         let (step, work) =
             (self.plan().map_or(64, |plan| plan.task_rows(range.len(), len)), self.cost() * out.len() as f64);
         let tasks = range.step_by(step).zip(out.chunks_mut((step * len).max(1)));
         compute
-            .try_map(work, tasks, |(first, out)| self.fill_lines(queries, first, out, radii.as_deref(), compute))
+            .try_map(work, tasks, |(first, out)| self.fill_rows(queries, first, out, radii.as_deref(), compute))
             .map(drop)
     }
 
@@ -254,7 +254,7 @@ impl Basis {
                 (start(), AVec::<T>::from_iter(0, std::iter::repeat_n(T::ZERO, height.min(rows) * self.len())));
             for first in (start_row..rows.min(start_row + share)).step_by(height) {
                 let count = height.min(rows - first);
-                self.fill_lines(queries, first, &mut panel[..count * self.len()], radii.as_deref(), compute)?;
+                self.fill_rows(queries, first, &mut panel[..count * self.len()], radii.as_deref(), compute)?;
                 step(&mut state, first, MatRef::from_row_major_slice(&panel[..count * self.len()], count, self.len()));
             }
             Ok(state)
@@ -271,8 +271,8 @@ impl Basis {
         [1024.0, 4.0, 1.5, 1.0].into_iter().find(suits).map(|stretch| packed.radii(stretch))
     }
 
-    /// Fills `out` with the lines of the queries from `first` on, on this thread.
-    fn fill_lines<T: Float>(
+    /// Fills `out` with the kernel values of the queries from `first` on, on this thread.
+    fn fill_rows<T: Float>(
         &self,
         queries: Data<'_>,
         first: usize,
@@ -284,8 +284,8 @@ impl Basis {
         let range = first..first + out.len() / len.max(1);
         let Some(plan) = self.plan() else {
             return queries.try_each_row(range, |index, row| {
-                let line = out[(index - first) * len..].iter_mut();
-                line.zip(self.columns()).for_each(|(value, &column)| *value = T::narrow(row.get(column)));
+                let values = out[(index - first) * len..].iter_mut();
+                values.zip(self.columns()).for_each(|(value, &column)| *value = T::narrow(row.get(column)));
                 Ok(row.require_finite(index)?)
             });
         };

@@ -17,7 +17,7 @@ pub enum Reuse {
     Cache,
     /// Picked out of cached columns one entry at a time.
     Gather,
-    /// At any price: it is computed once, in one precision, even if it is needed only twice.
+    /// In any way at all: it is computed once, in one precision, even if it is needed only twice.
     Always,
 }
 

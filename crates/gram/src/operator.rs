@@ -9,7 +9,7 @@ use mercer_kernels::form::{STRIP, vectorized};
 use mercer_kernels::{Float, Matrix};
 use pulp::Arch;
 
-use crate::engine::{Block, Buffers, add_dots, add_lines};
+use crate::engine::{Block, Buffers, add_dots, add_scaled_rows};
 use crate::gram::Source;
 use crate::{Error, ErrorBound, Gram, Result};
 
@@ -84,10 +84,12 @@ impl<'g, T: Float> Operator<'g, T> {
                 engine.fill(&self.span(band).collect::<Vec<_>>(), &self.blocks[column], tile, buffers)
             }
             Source::Given(matrix) => {
-                for (line, row) in tile.chunks_mut(self.span(column).len().next_multiple_of(STRIP)).zip(self.span(band))
+                for (tile_row, row) in
+                    tile.chunks_mut(self.span(column).len().next_multiple_of(STRIP)).zip(self.span(band))
                 {
-                    line[self.span(column).len()..].fill(T::ZERO);
-                    line.iter_mut()
+                    tile_row[self.span(column).len()..].fill(T::ZERO);
+                    tile_row
+                        .iter_mut()
                         .zip(self.span(column))
                         .for_each(|(value, column)| *value = T::narrow(matrix[(row, column)]));
                 }
@@ -107,7 +109,11 @@ impl<'g, T: Float> Operator<'g, T> {
                 let sides = [(tile, &rows, &columns), (tile.transpose(), &columns, &rows)];
                 for (tile, to, from) in sides.into_iter().take(if rows == columns { 1 } else { 2 }) {
                     with_product(tile, vectors.view().subrows(from.start, from.len()), buffers, |part| {
-                        add_lines(self.gram.compute().arch(), [(part, 1.0)], &mut sum.values_mut()[to.start * count..]);
+                        add_scaled_rows(
+                            self.gram.compute().arch(),
+                            [(part, 1.0)],
+                            &mut sum.values_mut()[to.start * count..],
+                        );
                     });
                 }
             })?;
@@ -184,14 +190,14 @@ impl<'g, T: Float> Operator<'g, T> {
     }
 }
 
-/// A tile's lines of `columns` values, without their padding.
+/// A tile's rows of `columns` values, without their padding.
 fn unpadded<T>(tile: &[T], columns: usize) -> MatRef<'_, T> {
     let stride = columns.next_multiple_of(STRIP);
     MatRef::from_row_major_slice_with_stride(tile, tile.len() / stride, columns, stride)
 }
 
 /// Adds to `sums` the products of a tile and of its mirror image with a few vectors. Reading the
-/// tile takes most of the time, so all are made from a few lines while those are in the first cache.
+/// tile takes most of the time, so all are made from a few rows while those are in the first cache.
 fn add_both_ways<T: Float>(
     arch: Arch,
     tile: &[T],
@@ -200,7 +206,7 @@ fn add_both_ways<T: Float>(
     sums: &mut Matrix,
     buffers: &mut Buffers,
 ) {
-    const LINES: usize = 16;
+    const ROWS: usize = 16;
     let (count, stride) = (vectors.ncols(), columns.len().next_multiple_of(STRIP));
     buffers.with(2 * count * stride, |memory: &mut [T], _| {
         memory.fill(T::ZERO);
@@ -209,14 +215,14 @@ fn add_both_ways<T: Float>(
             let vector = vectors.values()[columns.start * count..columns.end * count].chunks_exact(count);
             across.iter_mut().zip(vector).for_each(|(value, row)| *value = row[own]);
         }
-        for (first, lines) in rows.clone().step_by(LINES).zip(tile.chunks(LINES * stride)) {
+        for (first, tile_rows) in rows.clone().step_by(ROWS).zip(tile.chunks(ROWS * stride)) {
             for (own, (across, mirrored)) in across.chunks(stride).zip(mirrored.chunks_mut(stride)).enumerate() {
-                add_dots(arch, lines, across, 1.0, &mut sums.values_mut()[first * count + own..], count);
+                add_dots(arch, tile_rows, across, 1.0, &mut sums.values_mut()[first * count + own..], count);
                 let factors = &vectors.values()[first * count + own..];
                 vectorized(
                     arch,
                     #[inline(always)]
-                    || add_scaled_lines(lines, (factors, count), mirrored),
+                    || add_transposed_product(tile_rows, (factors, count), mirrored),
                 );
             }
         }
@@ -227,15 +233,15 @@ fn add_both_ways<T: Float>(
     });
 }
 
-/// `sums += factors[i * step] * line i`. A strip of the sums stays in registers through all the lines.
+/// `sums += factors[i * step] * row i`. A strip of the sums stays in registers through all the rows.
 #[inline(always)]
-fn add_scaled_lines<T: Float>(lines: &[T], (factors, step): (&[T], usize), sums: &mut [T]) {
-    let (strips, sums) = (lines.as_chunks::<STRIP>().0, sums.as_chunks_mut::<STRIP>().0);
+fn add_transposed_product<T: Float>(tile_rows: &[T], (factors, step): (&[T], usize), sums: &mut [T]) {
+    let (strips, sums) = (tile_rows.as_chunks::<STRIP>().0, sums.as_chunks_mut::<STRIP>().0);
     let (width, height) = (sums.len(), strips.len() / sums.len());
     for (place, sums) in sums.iter_mut().enumerate() {
         let mut lanes = *sums;
-        for line in 0..height {
-            let (strip, factor) = (&strips[line * width + place], factors[line * step]);
+        for row in 0..height {
+            let (strip, factor) = (&strips[row * width + place], factors[row * step]);
             for lane in 0..STRIP {
                 lanes[lane] += strip[lane] * factor;
             }

@@ -29,6 +29,7 @@ pub(crate) const LANE_TERMS: usize = 16;
 
 /// The size of a kernel's values on some data, and a bound on their error in `f32` tiles.
 #[derive(Debug, Clone, Copy, PartialEq)]
+#[doc(alias = "mixed precision")]
 pub struct ErrorBound {
     /// About the largest absolute value.
     pub magnitude: f64,

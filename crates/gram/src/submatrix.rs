@@ -10,6 +10,7 @@ use crate::{Gram, Result, Reuse};
 ///
 /// It answers the two questions that a working-set solver asks: a small square block, and a
 /// product with a few columns. Costly columns are kept, within an allowance of memory.
+#[doc(alias = "kernel cache")]
 pub struct Submatrix<'g> {
     gram: &'g Gram<'g>,
     rows: Vec<usize>,
@@ -42,12 +43,12 @@ impl<'g> Submatrix<'g> {
         indices.iter().map(|&index| self.rows[index]).collect()
     }
 
-    /// Writes K[indices, indices] in single precision, as lines of `stride` values.
+    /// Writes K[indices, indices] in single precision, with rows `stride` apart.
     pub fn block_f32(&mut self, indices: &[usize], out: &mut [f32], stride: usize) -> Result<()> {
         self.with_single(|own, cache| own.block(cache, indices, out, stride))
     }
 
-    /// Writes K[indices, indices] in double precision, as lines of `stride` values.
+    /// Writes K[indices, indices] in double precision, with rows `stride` apart.
     pub fn block_f64(&mut self, indices: &[usize], out: &mut [f64], stride: usize) -> Result<()> {
         self.with_double(|own, cache| own.block(cache, indices, out, stride))
     }

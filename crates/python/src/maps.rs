@@ -62,7 +62,7 @@ impl FeatureMap {
                 (_, Data::Precomputed(gram)) => {
                     NystroemMap::symmetric(Basis::precomputed((0..data.len()).collect(), data.len())?, gram, context)?
                 }
-                _ => return Err(Failure::value("centres need a kernel")),
+                _ => return Err(Failure::value("centers need a kernel")),
             };
             Ok(Self(Box::new(map)))
         })

@@ -38,7 +38,7 @@ impl Sums {
         8 * self.0.basis().len().pow(2)
     }
 
-    /// Sums over no rows. `problem` has a row for each centre, and gives the number of targets.
+    /// Sums over no rows. `problem` has a row for each center, and gives the number of targets.
     #[staticmethod]
     fn empty(py: Python<'_>, kernel: &Kernel, centers: Rows<'_>, problem: &Problem, intercept: bool) -> Result<Self> {
         let (data, given) = (centers.data(), Centers::Given(centers.to_owned()));

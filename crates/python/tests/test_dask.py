@@ -84,7 +84,7 @@ def test_a_worker_is_killed_midway(X, y, tmp_path, client):
     visits = tmp_path / "visits"
 
     def load(block, block_id):
-        # A block is loaded once for its centres, and a second time for its sums.
+        # A block is loaded once for its centers, and a second time for its sums.
         if block_id[0] == 7:
             with visits.open("a") as file:
                 file.write(f"{os.getpid()}\n")
@@ -100,7 +100,7 @@ def test_a_worker_is_killed_midway(X, y, tmp_path, client):
     client.wait_for_workers(2)
 
 
-def test_only_the_centres_reach_the_client(X, y, client, monkeypatch):
+def test_only_the_centers_reach_the_client(X, y, client, monkeypatch):
     received, get = [], client.gather
     monkeypatch.setattr(client, "gather", lambda *a, **k: received.append(get(*a, **k)) or received[-1])
     mercer.dask.NystroemRidge(**SETTINGS).fit(da.from_array(X, chunks=(20, 4)), y)

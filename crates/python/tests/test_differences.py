@@ -80,7 +80,7 @@ def test_the_linear_kernel_has_an_exact_inverse():
     assert_allclose(model.inverse_transform(model.transform(X)), X)
 
 
-def test_nystroem_takes_a_precomputed_matrix_with_fewer_centres_than_rows():
+def test_nystroem_takes_a_precomputed_matrix_with_fewer_centers_than_rows():
     X = column(0, 1, 2)
     features = mercer.Nystroem("precomputed", n_components=2, random_state=0).fit_transform(rbf_kernel(X))
     assert_allclose(features, mercer.Nystroem(n_components=2, random_state=0).fit_transform(X))

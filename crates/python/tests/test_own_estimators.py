@@ -53,14 +53,14 @@ def test_logistic_regression_on_the_root_of_the_gram_matrix(X, labels):
     assert_allclose(ours.predict_proba(X), expected.predict_proba(root), atol=1e-5)
 
 
-def test_a_perceptron_on_every_row_as_centre_is_the_exact_one(X, labels, queries):
-    exact, on_centres = (
+def test_a_perceptron_on_every_row_as_center_is_the_exact_one(X, labels, queries):
+    exact, on_centers = (
         mercer.KernelPerceptron(max_iter=5, n_centers=count).fit(X, labels) for count in (None, len(X))
     )
-    assert len(on_centres.support_) == len(X)
-    np.testing.assert_allclose(on_centres.decision_function(queries), exact.decision_function(queries), atol=1e-6)
+    assert len(on_centers.support_) == len(X)
+    np.testing.assert_allclose(on_centers.decision_function(queries), exact.decision_function(queries), atol=1e-6)
     with pytest.raises(ValueError, match="cannot learn online"):
-        on_centres.partial_fit(X, labels)
+        on_centers.partial_fit(X, labels)
 
 
 def test_the_linear_perceptron_online(X, labels, queries):
@@ -96,16 +96,16 @@ def test_mmd(X, queries):
 
 
 def test_hsic(X):
-    centring, square = np.eye(len(X)) - 1 / len(X), X[:, :1] ** 2
-    expected = np.trace(rbf_kernel(X[:, :1], gamma=1) @ centring @ square @ square.T @ centring) / len(X) ** 2
+    centering, square = np.eye(len(X)) - 1 / len(X), X[:, :1] ** 2
+    expected = np.trace(rbf_kernel(X[:, :1], gamma=1) @ centering @ square @ square.T @ centering) / len(X) ** 2
     found = mercer.hsic_test(X[:, 0], square, kernel="rbf(gamma=1)", kernel_y="linear", n_permutations=199)
     assert (found.statistic, found.pvalue) == pytest.approx((expected, 1 / 200))
     assert mercer.hsic_test(X[:, 0], X[:, 1]).pvalue > 0.05
 
 
-def test_pca_on_centres(X):
-    def fit(**centres):
-        return mercer.KernelPCA(3, kernel="rbf", fit_inverse_transform=True, random_state=0, **centres).fit(X)
+def test_pca_on_centers(X):
+    def fit(**centers):
+        return mercer.KernelPCA(3, kernel="rbf", fit_inverse_transform=True, random_state=0, **centers).fit(X)
 
     exact, whole, few = fit(), fit(n_centers=len(X)), fit(n_centers=20)
     np.testing.assert_allclose(whole.eigenvalues_, exact.eigenvalues_, rtol=1e-5)

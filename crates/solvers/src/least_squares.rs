@@ -91,7 +91,7 @@ pub fn ridge(x: MatRef<'_, f64>, y: MatRef<'_, f64>, lambda: f64) -> Result<Ridg
 }
 
 /// The eigenvalues of XᵀX, largest first, and their vectors; `x` is square. The third result is how many
-/// of them stand clear of rounding, even in `f32`, in columns whose lengths before centring were `sizes`.
+/// of them stand clear of rounding, even in `f32`, in columns whose lengths before centering were `sizes`.
 pub fn principal_axes(x: MatRef<'_, f64>, sizes: &[f64]) -> Result<(Vec<f64>, Mat<f64>, usize)> {
     let equilibrated = Svd::of(Mat::from_fn(x.nrows(), x.ncols(), |i, j| x[(i, j)] * reciprocal(sizes[j])).as_ref())?;
     let Svd { values, right, .. } = Svd::of(x)?;

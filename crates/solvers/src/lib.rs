@@ -31,7 +31,7 @@ mod symmetric;
 
 pub use error::{Error, MatrixError, Result};
 pub use observer::{Limits, Observer, Progress, Report, Stop, Unobserved};
-pub use symmetric::{Centred, Precision, Resources, Symmetric};
+pub use symmetric::{Centered, Precision, Resources, Symmetric};
 
 /// Runs an `#[inline(always)]` closure compiled for `arch`. The `FnOnce` bound keeps the compiler
 /// from calling it through a shim, which would be compiled for the baseline.

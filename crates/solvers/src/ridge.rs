@@ -1,12 +1,12 @@
 //! Kernel ridge systems: minimise Σ weight (y - K α - b)² + λ αᵀ K α.
 //!
-//! With M the [`Centred`] matrix, α = S γ where (M + λ I) γ = P S y. Centring eliminates the
+//! With M the [`Centered`] matrix, α = S γ where (M + λ I) γ = P S y. Centering eliminates the
 //! unpenalised intercept b, and makes Σ α = 0.
 
 use faer::{Mat, MatRef, Par};
 
 use crate::dense::{Cholesky, add_product, add_scaled, add_squares, dot, product, shift_diagonal, watched_eigenpairs};
-use crate::{Centred, Error, Precision, Report, Resources, Result, Stop, cg};
+use crate::{Centered, Error, Precision, Report, Resources, Result, Stop, cg};
 
 /// The coefficients and intercept of each target.
 #[derive(Debug, Clone)]
@@ -44,7 +44,7 @@ pub fn rivals_a_penalty(noise: f64) -> bool {
 ///
 /// The gap is a share of the targets' spread, and includes what rounding does to a fitted value.
 pub fn solve(
-    matrix: &Centred<'_>,
+    matrix: &Centered<'_>,
     targets: MatRef<'_, f64>,
     (lambda, tolerance): (f64, f64),
     hint: Hint,
@@ -86,15 +86,15 @@ pub fn solve(
     }
 }
 
-/// Factors A = S K S + λ I as it is, and eliminates the intercept afterwards. Centring first would
+/// Factors A = S K S + λ I as it is, and eliminates the intercept afterwards. Centering first would
 /// spread the rounding of one huge row over all the others. `None` if A is singular to rounding.
 fn by_cholesky(
-    matrix: &Centred<'_>,
+    matrix: &Centered<'_>,
     targets: MatRef<'_, f64>,
     lambda: f64,
     resources: Resources<'_>,
 ) -> Result<Option<Solution>> {
-    let mut whole = matrix.uncentred()?;
+    let mut whole = matrix.uncentered()?;
     shift_diagonal(whole.as_mut(), lambda);
     let least = 8.0 * f64::EPSILON * matrix.rows() as f64;
     let is_sound = |factor: &Cholesky| factor.remainders().zip(&matrix.diagonal).all(|(rest, own)| rest > least * own);
@@ -118,7 +118,7 @@ fn by_cholesky(
 
 /// Adds to a report the rounding in a typical fitted value, Σ_j α_j k(x, x_j), whose terms may be far
 /// larger than their sum.
-fn with_rounding(report: Report, matrix: &Centred<'_>, right: MatRef<'_, f64>, solved: MatRef<'_, f64>) -> Report {
+fn with_rounding(report: Report, matrix: &Centered<'_>, right: MatRef<'_, f64>, solved: MatRef<'_, f64>) -> Report {
     let total_weight: f64 = matrix.roots().iter().map(|root| root * root).sum();
     let mut rounding = 0.0;
     for (right, solved) in right.col_iter().zip(solved.col_iter()).filter(|column| column.0.norm_max() > 0.0) {
@@ -130,14 +130,14 @@ fn with_rounding(report: Report, matrix: &Centred<'_>, right: MatRef<'_, f64>, s
     Report { stop, gap: report.gap.max(rounding), ..report }
 }
 
-/// The weighted mean of each target, or zeros if nothing is centred.
-fn means(matrix: &Centred<'_>, targets: MatRef<'_, f64>) -> Vec<f64> {
+/// The weighted mean of each target, or zeros if nothing is centered.
+fn means(matrix: &Centered<'_>, targets: MatRef<'_, f64>) -> Vec<f64> {
     let mean =
         |target: faer::ColRef<'_, f64>| target.iter().zip(matrix.axis.iter()).map(|(y, root)| y * root * root).sum();
     targets.col_iter().map(mean).collect()
 }
 
-fn finish(matrix: &Centred<'_>, targets: MatRef<'_, f64>, solved: Mat<f64>, report: Report) -> Result<Solution> {
+fn finish(matrix: &Centered<'_>, targets: MatRef<'_, f64>, solved: Mat<f64>, report: Report) -> Result<Solution> {
     let solved = matrix.project(solved);
     let report = with_rounding(report, matrix, matrix.project(matrix.weigh(targets)).as_ref(), solved.as_ref());
     let coefficients = matrix.weigh(solved.as_ref());
@@ -151,7 +151,7 @@ fn finish(matrix: &Centred<'_>, targets: MatRef<'_, f64>, solved: Mat<f64>, repo
 /// With G = P (M + λ I)⁻¹ P, the error of row i left out is (G S y)_i / G_ii, so one
 /// eigendecomposition serves every λ (Rifkin and Lippert, "Notes on regularized least squares", 2007).
 pub fn leave_one_out(
-    matrix: &Centred<'_>,
+    matrix: &Centered<'_>,
     targets: MatRef<'_, f64>,
     lambdas: &[f64],
     resources: Resources<'_>,
@@ -194,7 +194,7 @@ struct Spectral {
 }
 
 impl Spectral {
-    fn new(matrix: &Centred<'_>, right: MatRef<'_, f64>, resources: Resources<'_>) -> Result<Self> {
+    fn new(matrix: &Centered<'_>, right: MatRef<'_, f64>, resources: Resources<'_>) -> Result<Self> {
         resources.afford(matrix.rows(), 6.0)?;
         let (values, vectors) = watched_eigenpairs(matrix.whole()?, resources.observer)?;
         let (floor, vectors) = (matrix.noise_floor(values[0].max(-values[values.len() - 1])), matrix.project(vectors));
@@ -208,7 +208,7 @@ impl Spectral {
 
     /// The solution, whose gap is the share of the targets that lies in directions which had to be
     /// dropped. Without a penalty those are no part of the problem.
-    fn solution(&self, matrix: &Centred<'_>, targets: MatRef<'_, f64>, lambda: f64) -> Result<Solution> {
+    fn solution(&self, matrix: &Centered<'_>, targets: MatRef<'_, f64>, lambda: f64) -> Result<Solution> {
         let mut gap = 0.0;
         for along in self.along.col_iter().filter(|along| lambda > 0.0 && along.norm_max() > 0.0) {
             let dropped = (0..along.nrows()).filter(|&i| self.inverse(i, lambda) == 0.0).map(|i| along[i].powi(2));
@@ -228,7 +228,7 @@ impl Spectral {
 /// M + λ I, with (F Fᵀ + μ I)⁻¹ by Woodbury's identity as its approximate inverse
 /// (Díaz and others, "Robust, randomized preconditioning for kernel ridge regression", 2023).
 struct Preconditioned<'a> {
-    matrix: &'a Centred<'a>,
+    matrix: &'a Centered<'a>,
     lambda: f64,
     factor: Mat<f64>,
     core: Cholesky,
@@ -236,7 +236,7 @@ struct Preconditioned<'a> {
 }
 
 impl<'a> Preconditioned<'a> {
-    fn new(matrix: &'a Centred<'a>, lambda: f64, resources: Resources<'_>) -> Result<Self> {
+    fn new(matrix: &'a Centered<'a>, lambda: f64, resources: Resources<'_>) -> Result<Self> {
         let (n, par) = (matrix.rows(), resources.par);
         // Building the factor may take as long as a dozen steps, and a quarter of the memory.
         let most = ((16.0 * matrix.matrix.product_cost() / n as f64).sqrt() as usize)

@@ -115,14 +115,14 @@ impl Symmetric for Mat<f64> {
     }
 }
 
-/// P S K S P: the Gram matrix K of weighted rows, centred in feature space.
+/// P S K S P: the Gram matrix K of weighted rows, centered in feature space.
 ///
-/// S holds the roots of the weights, and P removes the direction of S 1. Vectors are centred in
+/// S holds the roots of the weights, and P removes the direction of S 1. Vectors are centered in
 /// place of the matrix, which therefore need not be stored.
-pub struct Centred<'a> {
+pub struct Centered<'a> {
     pub(crate) matrix: &'a dyn Symmetric,
     roots: Vec<f64>,
-    /// S 1 at unit length, or zero if nothing is centred.
+    /// S 1 at unit length, or zero if nothing is centered.
     pub(crate) axis: Col<f64>,
     /// The sizes of the diagonal entries of S K S, and the largest, which sets the size of rounding errors.
     pub(crate) diagonal: Vec<f64>,
@@ -131,12 +131,12 @@ pub struct Centred<'a> {
     means: OnceCell<Mat<f64>>,
 }
 
-impl<'a> Centred<'a> {
-    /// The matrix under these weights, one a row. It is centred only if `centre`.
-    pub fn new(matrix: &'a dyn Symmetric, weights: &[f64], centre: bool) -> Self {
+impl<'a> Centered<'a> {
+    /// The matrix under these weights, one a row. It is centered only if `center`.
+    pub fn new(matrix: &'a dyn Symmetric, weights: &[f64], center: bool) -> Self {
         let roots: Vec<f64> = weights.iter().map(|weight| weight.sqrt()).collect();
         let length = weights.iter().sum::<f64>().sqrt();
-        let axis = Col::from_fn(roots.len(), |i| if centre { roots[i] / length } else { 0.0 });
+        let axis = Col::from_fn(roots.len(), |i| if center { roots[i] / length } else { 0.0 });
         let diagonal: Vec<f64> =
             matrix.diagonal_entries().iter().zip(weights).map(|(own, weight)| own.abs() * weight).collect();
         let magnitude = diagonal.iter().copied().fold(0.0, f64::max);
@@ -153,7 +153,7 @@ impl<'a> Centred<'a> {
         &self.roots
     }
 
-    /// An eigenvalue up to this size could be rounding in the uncentred matrix.
+    /// An eigenvalue up to this size could be rounding in the uncentered matrix.
     pub fn noise_floor(&self, largest_eigenvalue: f64) -> f64 {
         8.0 * f64::EPSILON
             * (self.rows() as f64 * self.magnitude).max(largest_eigenvalue.abs() * (self.rows() as f64).sqrt())
@@ -192,8 +192,8 @@ impl<'a> Centred<'a> {
         Ok(self.project(self.weigh(inner.as_ref())))
     }
 
-    /// The whole of S K S, which is not centred.
-    pub(crate) fn uncentred(&self) -> Result<Mat<f64>> {
+    /// The whole of S K S, which is not centered.
+    pub(crate) fn uncentered(&self) -> Result<Mat<f64>> {
         self.matrix.release();
         let mut whole = self.matrix.whole()?;
         if self.axis.norm_max() > 0.0 {
@@ -209,7 +209,7 @@ impl<'a> Centred<'a> {
 
     /// The whole of this matrix.
     pub fn whole(&self) -> Result<Mat<f64>> {
-        let mut whole = self.uncentred()?;
+        let mut whole = self.uncentered()?;
         if self.axis.norm_max() > 0.0 {
             // P A P = A - u vᵀ - v uᵀ, with v = A u - (uᵀ A u) u / 2.
             let (axis, mut means) = (self.axis.as_mat(), product(whole.as_ref(), self.axis.as_mat(), Par::Seq));
@@ -232,7 +232,7 @@ impl<'a> Centred<'a> {
         Ok((self.project(factor), remainder))
     }
 
-    /// Each row's share of the total weight, or zeros if nothing is centred.
+    /// Each row's share of the total weight, or zeros if nothing is centered.
     fn shares(&self) -> Mat<f64> {
         Mat::from_fn(self.rows(), 1, |i, _| self.axis[i] * self.axis[i])
     }

@@ -83,13 +83,13 @@ impl<B: DrawingBackend> Canvas<B> {
         self.draw(Polygon::new(self.pixels(points), paint(colour).mix(opacity).filled()))
     }
 
-    pub fn disc(&self, centre: Point, radius: f64, colour: Colour) -> Result<()> {
-        self.draw(Circle::new(self.pixel(centre), (radius * self.scale) as i32, paint(colour).filled()))
+    pub fn disc(&self, center: Point, radius: f64, colour: Colour) -> Result<()> {
+        self.draw(Circle::new(self.pixel(center), (radius * self.scale) as i32, paint(colour).filled()))
     }
 
-    pub fn ring(&self, centre: Point, radius: f64) -> Result<()> {
+    pub fn ring(&self, center: Point, radius: f64) -> Result<()> {
         let style = paint(Colour::INK).stroke_width(self.scale as u32);
-        self.draw(Circle::new(self.pixel(centre), (radius * self.scale) as i32, style))
+        self.draw(Circle::new(self.pixel(center), (radius * self.scale) as i32, style))
     }
 
     /// Text whose middle is level with `at`, or for `is_upright` text that runs up through it.

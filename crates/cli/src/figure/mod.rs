@@ -63,7 +63,7 @@ pub enum Mark {
     Area(Vec<Point>, Colour),
     /// Rows of cells, from the top, that cover the whole panel.
     Cells(Vec<Vec<Colour>>),
-    /// Text that is centred on a point.
+    /// Text that is centered on a point.
     Text(Point, String, Colour),
 }
 

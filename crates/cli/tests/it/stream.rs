@@ -40,7 +40,7 @@ fn classes_and_strings_stream_too() {
 #[test]
 fn what_cannot_stream_is_refused() {
     let folder = Folder::new();
-    folder.fails("train penguins.csv -t sex --model ridge-classifier --stream", &["number of centres"]);
+    folder.fails("train penguins.csv -t sex --model ridge-classifier --stream", &["number of centers"]);
     folder.write("d.txt", "1 1:1\n2 1:2\n").fails("train d.txt --model ridge --centers 1 --stream", &["only a table"]);
     folder.write("d.csv", "x,y\n1,1\n-2,2\n");
     folder.fails("train d.csv -t y --model ridge --centers 1 --kernel chi2 --stream", &["line 3", "-2"]);

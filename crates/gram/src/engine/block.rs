@@ -65,7 +65,7 @@ impl<T: Float> Block<T> {
         compute.map(work, chosen.chunks(engine.plan.block_len()), |chosen| Self::new(engine, chosen))
     }
 
-    /// The length of a tile's line: `len`, padded to whole strips. The padding is meaningless.
+    /// The length of a tile's row: `len`, padded to whole strips. The padding is meaningless.
     pub fn stride(&self) -> usize {
         self.len.next_multiple_of(STRIP)
     }

@@ -29,11 +29,11 @@ pub fn is_run(rows: &[usize]) -> bool {
     !rows.is_empty() && rows.is_sorted_by(|a, b| a + 1 == *b)
 }
 
-/// Rows for faer's matrix product, each of them contiguous, with their [solos](Store::solos).
+/// Rows for faer's matrix product, each of them contiguous, with their [norms](Store::norms).
 #[derive(Clone, Copy)]
 pub struct Wide<'a, T> {
     pub values: MatRef<'a, T>,
-    pub solos: &'a [T],
+    pub norms: &'a [T],
 }
 
 impl<'a, T: Float> Wide<'a, T> {
@@ -43,7 +43,7 @@ impl<'a, T: Float> Wide<'a, T> {
 
     /// The rows of a [run](is_run).
     pub fn run(self, rows: &[usize]) -> Self {
-        Self { values: self.values.subrows(rows[0], rows.len()), solos: &self.solos[rows[0]..][..rows.len()] }
+        Self { values: self.values.subrows(rows[0], rows.len()), norms: &self.norms[rows[0]..][..rows.len()] }
     }
 
     /// A copy of some rows.
@@ -51,7 +51,7 @@ impl<'a, T: Float> Wide<'a, T> {
         let mut copy = Store::default();
         copy.values.reserve(rows.len() * self.values.ncols());
         rows.iter().for_each(|&row| copy.values.extend_from_slice(self.row(row)));
-        copy.solos.extend(rows.iter().map(|&row| self.solos[row]));
+        copy.norms.extend(rows.iter().map(|&row| self.norms[row]));
         copy
     }
 }
@@ -66,7 +66,7 @@ pub fn by_gemm<T: Float>(
     out: &mut [T],
     buffers: &mut Buffers,
 ) {
-    let (len, stride, whole) = (z.solos.len(), z.solos.len().next_multiple_of(STRIP), BlockStructure::Rectangular);
+    let (len, stride, whole) = (z.norms.len(), z.norms.len().next_multiple_of(STRIP), BlockStructure::Rectangular);
     let product = |out: MatMut<'_, T>, wanted, left: MatRef<'_, T>, right: MatRef<'_, T>| {
         matmul(out, wanted, Accum::Replace, left, whole, right.transpose(), whole, T::narrow(1.0), Par::Seq);
     };
@@ -93,38 +93,38 @@ pub fn by_gemm<T: Float>(
             (0..len).for_each(|i| (0..i).for_each(|j| out[i * stride + j] = out[j * stride + i]));
         }
     }
-    for (place, line) in out.chunks_mut(stride).enumerate() {
+    for (place, values) in out.chunks_mut(stride).enumerate() {
         let (x, row) = rows.map_or((z, place), |(x, rows)| (x, rows[place]));
-        line[len..].fill(T::ZERO);
+        values[len..].fill(T::ZERO);
         if leaf.is_distance() {
             let exact = |column| loops.sum_pair(arch, x.row(row), z.row(column));
             vectorized(
                 arch,
                 #[inline(always)]
-                || expand(&mut line[..len], x.solos[row], z.solos, exact),
+                || expand(&mut values[..len], x.norms[row], z.norms, exact),
             );
         }
     }
 }
 
-/// Turns a line of values c into the distances x_solo + z_solo - 2 c, and takes `exact(column)`
+/// Turns a row of dot products into the distances |x|² + |z|² - 2 x · z, and takes `exact(column)`
 /// in place of those that cancelled.
 #[inline(always)]
-pub fn expand<T: Float>(line: &mut [T], x_solo: T, z_solos: &[T], exact: impl Fn(usize) -> f64) {
+pub fn expand<T: Float>(values: &mut [T], x_norm: T, z_norms: &[T], exact: impl Fn(usize) -> f64) {
     let share = T::narrow(cancellation::<T>());
     // Written so that NaN, from norms that overflowed, counts as cancelled.
-    let is_sound = |distance: T, z_solo: T| distance >= share * (x_solo + z_solo);
-    for (first, (line, z_solos)) in
-        (0..).step_by(2 * STRIP).zip(line.chunks_mut(2 * STRIP).zip(z_solos.chunks(2 * STRIP)))
+    let is_sound = |distance: T, z_norm: T| distance >= share * (x_norm + z_norm);
+    for (first, (values, z_norms)) in
+        (0..).step_by(2 * STRIP).zip(values.chunks_mut(2 * STRIP).zip(z_norms.chunks(2 * STRIP)))
     {
         let mut sound = true;
-        for (value, &z_solo) in line.iter_mut().zip(z_solos) {
-            *value = x_solo + z_solo - (*value + *value);
-            sound &= is_sound(*value, z_solo);
+        for (value, &z_norm) in values.iter_mut().zip(z_norms) {
+            *value = x_norm + z_norm - (*value + *value);
+            sound &= is_sound(*value, z_norm);
         }
         if !sound {
-            for (place, (value, &z_solo)) in line.iter_mut().zip(z_solos).enumerate() {
-                if !is_sound(*value, z_solo) {
+            for (place, (value, &z_norm)) in values.iter_mut().zip(z_norms).enumerate() {
+                if !is_sound(*value, z_norm) {
                     *value = T::narrow(exact(first + place));
                 }
             }

@@ -1,4 +1,4 @@
-//! The tile engine: everything else in the crate is a loop around [`Plan::tile`].
+//! The tile engine: everything else in the crate is a loop around [`Engine::each_tile`].
 //!
 //! A tile is the kernel values of some *rows* against one [`Block`] of *columns*. The two sides
 //! are stored differently:
@@ -22,7 +22,7 @@ pub(crate) use plan::{Plan, Table};
 pub(crate) use rows::{Extent, Rows};
 pub use scratch::Scratch;
 pub(crate) use scratch::{Buffers, PerPrecision};
-pub(crate) use tile::{Engine, add_dots, add_lines};
+pub(crate) use tile::{Engine, add_dots, add_scaled_rows};
 
 use mercer_kernels::Float;
 

@@ -27,8 +27,9 @@ pub(super) struct Store<T> {
     pub letters: Vec<char>,
     /// Where each row ends in `values` or `letters`, unless rows are dense.
     ends: Vec<usize>,
-    /// Each row's measure against the zero row, less that of the zero row with itself.
-    pub solos: Vec<T>,
+    /// Each row's norm under the leaf's measure: |x|² for a squared distance, |x|₁ for an L1 distance. In
+    /// general it is the measure against the zero row, less that of the zero row with itself.
+    pub norms: Vec<T>,
     /// The largest squared norm of a row, and the most values that one stores.
     squared_radius: f64,
     terms: usize,
@@ -73,7 +74,7 @@ impl<T: Float> Rows<T> {
                 is_contiguous && leaf.layout == Layout::Gemm && leaf.maps.is_empty() && leaf.origin::<T>().is_empty();
             store.values = zeroed(if store.is_given { 0 } else { count * leaf.width });
             store.values.clear();
-            store.solos.reserve(count);
+            store.norms.reserve(count);
         }
         rows
     }
@@ -114,7 +115,7 @@ impl<T: Float> Store<T> {
         self.keys.clear();
         self.letters.clear();
         self.ends.clear();
-        self.solos.clear();
+        self.norms.clear();
         self.squared_radius = 0.0;
         self.terms = 0;
     }
@@ -143,7 +144,7 @@ impl<T: Float> Store<T> {
             }
             (Layout::Sparse, _) => self.push_entries(row.entries().map(|(column, value)| (column as u64, value))),
         }
-        // Norms serve to expand distances, and to judge f32. Strips of f64 need neither.
+        // Norms serve to expand distances, and to bound the error of f32. Strips of f64 need neither.
         if leaf.layout == Layout::Strips && size_of::<T>() == 8 {
             return;
         }
@@ -159,7 +160,7 @@ impl<T: Float> Store<T> {
                 .any(|(value, origin)| value != origin);
         self.terms = self.terms.max(values.len());
         self.squared_radius = self.squared_radius.max(if vanished { f64::MIN_POSITIVE } else { squared_norm });
-        self.solos.push(T::narrow(match (&leaf.measure, measure_loops(&leaf.measure)) {
+        self.norms.push(T::narrow(match (&leaf.measure, measure_loops(&leaf.measure)) {
             (Measure::SquaredDistance, _) => squared_norm,
             (Measure::L1Distance | Measure::Terms(_), Some(loops)) if leaf.layout == Layout::Sparse => {
                 let term = |x| T::loops(loops).term(x, T::ZERO).widen();
@@ -197,7 +198,7 @@ impl<T: Float> Store<T> {
 
     /// A copy of some sparse rows or strings.
     pub fn gather(&self, leaf: &Leaf, rows: &[usize]) -> Self {
-        let mut copy = Self { solos: rows.iter().map(|&row| self.solos[row]).collect(), ..Self::default() };
+        let mut copy = Self { norms: rows.iter().map(|&row| self.norms[row]).collect(), ..Self::default() };
         for span in rows.iter().map(|&row| self.span(row)) {
             if leaf.layout == Layout::Letters {
                 copy.letters.extend_from_slice(&self.letters[span]);

@@ -71,13 +71,13 @@ impl<T: Float> Index<T> {
     }
 }
 
-/// `line[lane] += factor * value` over a posting.
+/// `sums[lane] += factor * value` over a posting.
 #[inline(always)]
-fn scatter<T: Float>(line: &mut [T], factor: T, lanes: &[u16], values: &[T]) {
-    if values.len() == line.len() {
-        line.iter_mut().zip(values).for_each(|(sum, &value)| *sum += factor * value);
+fn scatter<T: Float>(sums: &mut [T], factor: T, lanes: &[u16], values: &[T]) {
+    if values.len() == sums.len() {
+        sums.iter_mut().zip(values).for_each(|(sum, &value)| *sum += factor * value);
     } else {
-        lanes.iter().zip(values).for_each(|(&lane, &value)| line[usize::from(lane)] += factor * value);
+        lanes.iter().zip(values).for_each(|(&lane, &value)| sums[usize::from(lane)] += factor * value);
     }
 }
 
@@ -90,7 +90,7 @@ pub fn measure<T: Float>(
     out: &mut [T],
     buffers: &mut Buffers,
 ) {
-    let (len, stride) = (z.solos.len(), out.len() / rows.len());
+    let (len, stride) = (z.norms.len(), out.len() / rows.len());
     let by_products = !matches!(leaf.measure, Measure::L1Distance | Measure::Terms(_));
     let zeros = loops.term(T::ZERO, T::ZERO);
     out.fill(T::ZERO);
@@ -99,15 +99,15 @@ pub fn measure<T: Float>(
             arch,
             #[inline(always)]
             || {
-                for (line, &row) in out.chunks_mut(stride).zip(rows) {
-                    let line = &mut line[..len];
-                    // The line gathers -1/2 of each shared key's correction: for products, x z.
+                for (sums, &row) in out.chunks_mut(stride).zip(rows) {
+                    let sums = &mut sums[..len];
+                    // The row gathers -1/2 of each shared key's correction: for products, x z.
                     for (key, value) in x.entries(row) {
                         let Some((lanes, values)) = index.posting(key).filter(|posting| !posting.0.is_empty()) else {
                             continue;
                         };
                         if by_products {
-                            scatter(line, value, lanes, values);
+                            scatter(sums, value, lanes, values);
                             continue;
                         }
                         let (both, alone) = terms[..2 * values.len()].split_at_mut(values.len());
@@ -115,7 +115,7 @@ pub fn measure<T: Float>(
                         loops.terms(arch, T::ZERO, values, alone);
                         let own = loops.term(value, T::ZERO);
                         both.iter_mut().zip(&*alone).for_each(|(both, &alone)| *both = (*both - own) - (alone - zeros));
-                        scatter(line, T::narrow(-0.5), lanes, both);
+                        scatter(sums, T::narrow(-0.5), lanes, both);
                     }
                     if let Measure::Dot | Measure::TextFeatures(_) = leaf.measure {
                         continue;
@@ -126,12 +126,12 @@ pub fn measure<T: Float>(
                             .sum()
                     };
                     if zeros == T::ZERO {
-                        expand(line, x.solos[row], &z.solos, exact);
+                        expand(sums, x.norms[row], &z.norms, exact);
                     } else {
-                        let base = T::narrow(leaf.width as f64) * zeros + x.solos[row];
-                        line.iter_mut()
-                            .zip(&z.solos)
-                            .for_each(|(value, &solo)| *value = base + solo - (*value + *value));
+                        let base = T::narrow(leaf.width as f64) * zeros + x.norms[row];
+                        sums.iter_mut()
+                            .zip(&z.norms)
+                            .for_each(|(value, &norm)| *value = base + norm - (*value + *value));
                     }
                 }
             },

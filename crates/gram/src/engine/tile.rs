@@ -46,11 +46,11 @@ impl<'a, T: Float> Engine<'a, T> {
     }
 
     pub(super) fn wide(self, store: &'a Store<T>, leaf: &Leaf) -> Wide<'a, T> {
-        let stored = || MatRef::from_row_major_slice(&store.values, store.solos.len(), leaf.width);
-        Wide { values: self.given.filter(|_| store.is_given).unwrap_or_else(stored), solos: &store.solos }
+        let stored = || MatRef::from_row_major_slice(&store.values, store.norms.len(), leaf.width);
+        Wide { values: self.given.filter(|_| store.is_given).unwrap_or_else(stored), norms: &store.norms }
     }
 
-    /// Fills `out` with a line of [`Block::stride`] values for each of `rows`.
+    /// Fills `out` with a row of [`Block::stride`] values for each of `rows`.
     pub fn fill(self, rows: &[usize], block: &Block<T>, out: &mut [T], buffers: &mut Buffers) {
         let step = self.plan.tile_rows::<T>();
         for (rows, out) in rows.chunks(step).zip(out.chunks_mut(step * block.stride())) {
@@ -59,7 +59,7 @@ impl<'a, T: Float> Engine<'a, T> {
     }
 
     /// Computes `rows` against `block` a tile at a time, and hands each to `consume` while it is
-    /// in cache, with the place in `rows` of its first line.
+    /// in cache, with the place in `rows` of its first row.
     pub fn each_tile(
         self,
         rows: &[usize],
@@ -77,14 +77,14 @@ impl<'a, T: Float> Engine<'a, T> {
         });
     }
 
-    /// Copies `rows` against consecutive `blocks` into lines of `stride` values, in any precision.
+    /// Copies `rows` against consecutive `blocks` into rows of `stride` values, in any precision.
     /// Returns whether every value is finite.
     pub fn copy<U: Float>(self, rows: &[usize], blocks: &[Block<T>], out: &mut [U], stride: usize) -> bool {
         let (mut finite, mut offset) = (true, 0);
         Buffers::local(|buffers| {
             for block in blocks {
                 self.each_tile(rows, block, buffers, &mut |first, tile, _| {
-                    finite &= copy_lines(self.arch, tile, block, &mut out[first * stride + offset..], stride);
+                    finite &= copy_tile(self.arch, tile, block, &mut out[first * stride + offset..], stride);
                 });
                 offset += block.len;
             }
@@ -103,8 +103,8 @@ impl<'a, T: Float> Engine<'a, T> {
             Node::Relative(inner, sizer) => {
                 self.node(inner, rows, block, out, buffers);
                 let ratio = T::loops(&*self.plan.sizers[*sizer].ratio);
-                for (line, &row) in out.chunks_mut(block.stride()).zip(rows) {
-                    ratio.relate(self.arch, line, self.rows.sizes[*sizer][row], &block.sizes[*sizer]);
+                for (tile_row, &row) in out.chunks_mut(block.stride()).zip(rows) {
+                    ratio.relate(self.arch, tile_row, self.rows.sizes[*sizer][row], &block.sizes[*sizer]);
                 }
             }
             Node::Sum(parts) | Node::Product(parts) => {
@@ -165,9 +165,9 @@ impl<'a, T: Float> Engine<'a, T> {
     }
 
     fn by_pairs(self, rows: &[usize], block: &Block<T>, out: &mut [T], mut value: impl FnMut(usize, usize) -> f64) {
-        for (line, &row) in out.chunks_mut(block.stride()).zip(rows) {
-            line[block.len..].fill(T::ZERO);
-            for (column, entry) in line[..block.len].iter_mut().enumerate() {
+        for (tile_row, &row) in out.chunks_mut(block.stride()).zip(rows) {
+            tile_row[block.len..].fill(T::ZERO);
+            for (column, entry) in tile_row[..block.len].iter_mut().enumerate() {
                 let is_cancelled = self.watcher.is_some_and(Compute::is_cancelled);
                 *entry = T::narrow(if is_cancelled { f64::NAN } else { value(row, column) });
             }
@@ -175,15 +175,15 @@ impl<'a, T: Float> Engine<'a, T> {
     }
 }
 
-/// Copies a tile without its padding into lines of `stride` values, and returns whether all are finite.
-fn copy_lines<T: Float, U: Float>(arch: Arch, tile: &[T], block: &Block<T>, out: &mut [U], stride: usize) -> bool {
+/// Copies a tile without its padding into rows of `stride` values, and returns whether all are finite.
+fn copy_tile<T: Float, U: Float>(arch: Arch, tile: &[T], block: &Block<T>, out: &mut [U], stride: usize) -> bool {
     vectorized(
         arch,
         #[inline(always)]
         || {
             let mut finite = true;
-            for (line, out) in tile.chunks(block.stride()).zip(out.chunks_mut(stride)) {
-                for (out, value) in out.iter_mut().zip(&line[..block.len]) {
+            for (tile_row, out) in tile.chunks(block.stride()).zip(out.chunks_mut(stride)) {
+                for (out, value) in out.iter_mut().zip(&tile_row[..block.len]) {
                     *out = U::narrow(value.widen());
                     finite &= *out * U::ZERO == U::ZERO;
                 }
@@ -193,20 +193,24 @@ fn copy_lines<T: Float, U: Float>(arch: Arch, tile: &[T], block: &Block<T>, out:
     )
 }
 
-/// `sums += weight * line`, for each line and its weight. A line may be longer than `sums`.
-pub(crate) fn add_lines<'a, T: Float>(arch: Arch, lines: impl IntoIterator<Item = (&'a [T], f64)>, sums: &mut [f64]) {
+/// `sums += weight * row`, for each row and its weight. A row may be longer than `sums`.
+pub(crate) fn add_scaled_rows<'a, T: Float>(
+    arch: Arch,
+    rows: impl IntoIterator<Item = (&'a [T], f64)>,
+    sums: &mut [f64],
+) {
     vectorized(
         arch,
         #[inline(always)]
         || {
-            for (line, weight) in lines {
-                sums.iter_mut().zip(line).for_each(|(sum, value)| *sum += weight * value.widen());
+            for (tile_row, weight) in rows {
+                sums.iter_mut().zip(tile_row).for_each(|(sum, value)| *sum += weight * value.widen());
             }
         },
     );
 }
 
-/// `out[i * step] += scale * (line i of tile) · weights`. The weights are zero in the padding.
+/// `out[i * step] += scale * (row i of tile) · weights`. The weights are zero in the padding.
 pub(crate) fn add_dots<T: Float>(arch: Arch, tile: &[T], weights: &[T], scale: f64, out: &mut [f64], step: usize) {
     struct Dots<'a, T>(&'a [T], &'a [T], f64, &'a mut [f64], usize);
 
@@ -219,8 +223,8 @@ pub(crate) fn add_dots<T: Float>(arch: Arch, tile: &[T], weights: &[T], scale: f
             // Short runs bound the error of f32 sums alike for every instruction set.
             let run = if size_of::<T>() == 4 { 2 * LANE_TERMS * S::F32_LANES } else { weights.len() };
             for (first, part) in (0..).step_by(run).zip(weights.chunks(run)) {
-                for (place, line) in tile.chunks_exact(weights.len()).enumerate() {
-                    out[place * step] += scale * T::dot_vectors(simd, &line[first..][..part.len()], part).widen();
+                for (place, tile_row) in tile.chunks_exact(weights.len()).enumerate() {
+                    out[place * step] += scale * T::dot_vectors(simd, &tile_row[first..][..part.len()], part).widen();
                 }
             }
         }

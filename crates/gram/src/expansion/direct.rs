@@ -10,7 +10,7 @@ use crate::{Error, Result};
 
 /// An expansion's sums as w · φ(x), where φ is the kernel's feature map.
 ///
-/// In exact arithmetic w = Σ_j c_j φ(centre j). Where the features differ much in size, that sum
+/// In exact arithmetic w = Σ_j c_j φ(center j). Where the features differ much in size, that sum
 /// cancels away the digits of the small ones, so a model that was solved for w keeps it.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Primal {
@@ -20,10 +20,10 @@ pub struct Primal {
     pub weights: Matrix,
 }
 
-/// Under the linear kernel each sum is one dot product, with Σ_j c_j centre j.
+/// Under the linear kernel each sum is one dot product, with Σ_j c_j center j.
 #[derive(Debug)]
 pub(super) struct Collapsed {
-    /// The features in use, ascending, if the centres are sparse.
+    /// The features in use, ascending, if the centers are sparse.
     features: Option<Vec<u32>>,
     /// A row for each feature and a column for each output.
     pub weights: Matrix,
@@ -112,7 +112,7 @@ impl Expansion {
             if let Some(primal) = &self.primal {
                 return Some(Collapsed { features: None, weights: primal.weights.clone() });
             }
-            // With very many pairs of groups, the weights would dwarf the centres.
+            // With very many pairs of groups, the weights would dwarf the centers.
             let stored = if let Some(Data::Sparse(rows)) = self.basis.rows() {
                 rows.parts().2.len()
             } else {

@@ -1,4 +1,4 @@
-//! Weighted sums of kernel functions: the prediction of nearly every kernel model.
+//! Kernel expansions, or weighted sums of kernel functions: the decision function of nearly every kernel model.
 
 mod direct;
 mod tiles;
@@ -18,9 +18,9 @@ pub use direct::Primal;
 /// The most partial sums that one task holds.
 const TASK_SUMS: usize = 1 << 19;
 
-/// f(x) = Σ_j c_j k(x, centre j), for each column c of coefficients.
+/// f(x) = Σ_j c_j k(x, center j), for each column c of coefficients.
 ///
-/// The centres may fall into groups, such as classes, that meet [one against one](Expansion::grouped).
+/// The centers may fall into groups, such as classes, that meet [one-vs-one](Expansion::grouped).
 /// Every kernel value is then computed once however many pairs use it.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(try_from = "Saved")]
@@ -74,7 +74,7 @@ impl Clone for Expansion {
 }
 
 impl Expansion {
-    /// One sum for each column of `coefficients`, which has a row for each centre.
+    /// One sum for each column of `coefficients`, which has a row for each center.
     /// `scale` is the size of a difference that matters in the sums.
     pub fn new(basis: Basis, coefficients: Matrix, scale: f64) -> Result<Self> {
         let groups = vec![basis.len()];
@@ -83,7 +83,7 @@ impl Expansion {
 
     /// One sum for each pair of groups, in the order (0, 1), (0, 2), ..., (1, 2), ...
     ///
-    /// The centres lie in consecutive groups of these sizes. Each has a column of coefficients for
+    /// The centers lie in consecutive groups of these sizes. Each has a column of coefficients for
     /// each other group, in order. A single group is as in [`Expansion::new`].
     pub fn grouped(basis: Basis, coefficients: Matrix, groups: Vec<usize>, scale: f64) -> Result<Self> {
         let grouped = groups.iter().try_fold(0usize, |total, &size| total.checked_add(size));
@@ -94,7 +94,7 @@ impl Expansion {
             || groups.len() > 1 && groups.len() != coefficients.ncols() + 1
         {
             return Err(Error::Mismatch(
-                "an expansion needs one row of coefficients and one group for each centre".into(),
+                "an expansion needs one row of coefficients and one group for each center".into(),
             ));
         }
         if !coefficients.values().iter().all(|value| value.is_finite()) {
@@ -111,12 +111,12 @@ impl Expansion {
         })
     }
 
-    /// The centres and their kernel.
+    /// The centers and their kernel.
     pub fn basis(&self) -> &Basis {
         &self.basis
     }
 
-    /// Lets it take sparse rows of `width` columns, which is more than its centres have. After an error it
+    /// Lets it take sparse rows of `width` columns, which is more than its centers have. After an error it
     /// is as it was.
     pub fn widen(&mut self, width: usize) -> Result<()> {
         let wrong = || mercer_kernels::Error::WrongShape { expected: self.basis.shape(), found: Shape::Numbers(width) };
@@ -142,12 +142,12 @@ impl Expansion {
         Ok(())
     }
 
-    /// A row for each centre.
+    /// A row for each center.
     pub fn coefficients(&self) -> &Matrix {
         &self.coefficients
     }
 
-    /// The number of centres in each group.
+    /// The number of centers in each group.
     pub fn groups(&self) -> &[usize] {
         &self.groups
     }
@@ -181,7 +181,7 @@ impl Expansion {
         if sums.iter().fold(true, |finite, sum| finite & sum.is_finite()) { Ok(sums) } else { Err(Error::Overflow) }
     }
 
-    /// Each group's first output and its centres.
+    /// Each group's first output and its centers.
     fn spans(&self) -> impl Iterator<Item = (usize, Range<usize>)> {
         let mut end = 0;
         self.groups.iter().enumerate().map(move |(group, size)| {
@@ -220,7 +220,7 @@ impl Expansion {
         let given = |error: f64| {
             move |sums: &[f64], out: &mut [f64]| out[0] = choose(sums, error).map_or(-1.0, |choice| choice as f64)
         };
-        // Packing the centres a second time takes as long as many queries.
+        // Packing the centers a second time takes as long as many queries.
         let is_batch = queries.len() >= 256 || compute.paths.large;
         let is_mixed = is_batch && !compute.paths.double_only && self.plan().is_some();
         let choices = match is_mixed.then(|| self.prepared::<f32>().bound.as_ref()).flatten() {

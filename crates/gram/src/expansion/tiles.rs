@@ -15,19 +15,19 @@ use crate::precision::suits_labels;
 /// Up to this many columns of coefficients are summed by dot products, and more by faer.
 const FEW_COLUMNS: usize = 4;
 
-/// `f32` tiles serve queries up to this many times as far out as the centres.
+/// `f32` tiles serve queries up to this many times as far out as the centers.
 const STRETCH: f64 = 4.0;
 
-/// The coefficients of one block of centres.
+/// The coefficients of one block of centers.
 #[derive(Debug)]
 struct Weights<T> {
     /// The partial sums that they add to. Columns of zeros at either end are left out.
     outputs: Range<usize>,
-    /// A padded line for each column if those are few, and otherwise row after row.
+    /// Column after column, padded, if those are few; otherwise row after row.
     values: AVec<T>,
 }
 
-/// The blocks of centres in one precision, with their coefficients.
+/// The blocks of centers in one precision, with their coefficients.
 #[derive(Debug)]
 pub(super) struct Prepared<T> {
     packed: Packed<T>,
@@ -107,16 +107,16 @@ impl Expansion {
                 let is_used = |&column: &usize| own.col(column).iter().any(|&value| value != 0.0);
                 let start = (0..own.ncols()).find(is_used).unwrap_or(0);
                 let count = (0..own.ncols()).rfind(is_used).map_or(0, |last| last + 1 - start);
-                let mut lines = AVec::new(0);
-                lines.resize(count * block.stride(), T::ZERO);
+                let mut values = AVec::new(0);
+                values.resize(count * block.stride(), T::ZERO);
                 let (along, across) = if count <= FEW_COLUMNS { (1, block.stride()) } else { (count, 1) };
                 for center in 0..block.len {
-                    let places = lines.iter_mut().skip(center * along).step_by(across);
+                    let places = values.iter_mut().skip(center * along).step_by(across);
                     places
                         .zip(&self.coefficients.row(first + center)[start..][..count])
                         .for_each(|(to, &from)| *to = T::narrow(from));
                 }
-                Weights { outputs: output + start..output + start + count, values: lines }
+                Weights { outputs: output + start..output + start + count, values }
             });
             let weights = weights.collect();
             let bound = (size_of::<T>() == 4).then(|| self.sum_bound(&packed)).flatten();

@@ -19,6 +19,7 @@ pub use measured::Measured;
 /// Methods that are generic over a precision compute in it, except that `f64` takes over where
 /// `f32` would be too far off.
 #[derive(Debug)]
+#[doc(alias("kernel matrix", "covariance matrix"))]
 pub struct Gram<'a> {
     data: Data<'a>,
     /// `None` for a precomputed matrix.

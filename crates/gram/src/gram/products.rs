@@ -3,7 +3,7 @@
 use mercer_kernels::Float;
 
 use super::{Gram, Source};
-use crate::engine::{Block, Buffers, Engine, add_dots, add_lines};
+use crate::engine::{Block, Buffers, Engine, add_dots, add_scaled_rows};
 use crate::{Error, Result};
 
 impl Gram<'_> {
@@ -37,8 +37,8 @@ impl Gram<'_> {
             Source::Given(matrix) => {
                 self.compute.try_map(work, rows.chunks(1024).zip(out.chunks_mut(1024)), |(rows, out)| {
                     for (&column, &weight) in columns.iter().zip(weights) {
-                        let line = matrix.row(column);
-                        out.iter_mut().zip(rows).for_each(|(sum, &row)| *sum += weight * line[row]);
+                        let entries = matrix.row(column);
+                        out.iter_mut().zip(rows).for_each(|(sum, &row)| *sum += weight * entries[row]);
                     }
                     Ok(())
                 })
@@ -85,13 +85,17 @@ impl Gram<'_> {
             for (block, sums) in blocks.iter().zip(sums.chunks_mut(engine.plan.block_len())) {
                 Buffers::local(|buffers| {
                     engine.each_tile(columns, block, buffers, &mut |first, tile, _| {
-                        add_lines(engine.arch, tile.chunks(block.stride()).zip(weights[first..].iter().copied()), sums);
+                        add_scaled_rows(
+                            engine.arch,
+                            tile.chunks(block.stride()).zip(weights[first..].iter().copied()),
+                            sums,
+                        );
                     });
                 });
             }
             Ok::<_, Error>(sums)
         })?;
-        add_lines(engine.arch, parts.iter().map(|part| (&part[..], 1.0)), out);
+        add_scaled_rows(engine.arch, parts.iter().map(|part| (&part[..], 1.0)), out);
         Ok(())
     }
 }

@@ -64,7 +64,7 @@ pub enum Measure {
 /// What a kernel needs of a column. A later variant is stricter about scaling.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum ColumnNeed {
-    /// It may be centred and rescaled.
+    /// It may be centered and rescaled.
     Any,
     /// Negative values are refused, and the kernel is defined on counts or shares, so it keeps its units too.
     NonNegative,

@@ -120,7 +120,7 @@ impl FeatureMap for PolynomialBasis {
     }
 }
 
-/// exp(-|x - c|² / (2 sigma²)) for each centre c.
+/// exp(-|x - c|² / (2 sigma²)) for each center c.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct GaussianBasis {
     pub centers: Vec<Vec<f64>>,
@@ -140,7 +140,7 @@ impl FeatureMap for GaussianBasis {
         let width = input.width()?;
         match self.centers.iter().find(|center| center.len() != width) {
             Some(center) => {
-                Err(Error::invalid("gaussian_basis", format!("a centre has {} values for {input}", center.len())))
+                Err(Error::invalid("gaussian_basis", format!("a center has {} values for {input}", center.len())))
             }
             None => Ok(self.centers.len()),
         }

@@ -83,8 +83,8 @@ impl Fit for KernelKMeans {
         // Distances do not change with a shift, and nor do the differences between the scores.
         Training::with(&self.kernel, dataset, true, context, |training| {
             let (gram, job) = (&training.gram, job(&training.gram));
-            // Centred rows must end as weights, since the shares of a mean do not sum to zero.
-            let design = if training.is_centred() {
+            // Centered rows must end as weights, since the shares of a mean do not sum to zero.
+            let design = if training.is_centered() {
                 Some(Design::of_rows(gram.data(), &context.compute)?)
             } else {
                 Design::behind(gram)
@@ -98,7 +98,7 @@ impl Fit for KernelKMeans {
             })?;
             job.model(partition, |shares, offsets, head, scale, report| match &design {
                 Some(_) => {
-                    let (primal, offsets) = training.uncentred(shares.as_ref(), &offsets)?;
+                    let (primal, offsets) = training.uncentered(shares.as_ref(), &offsets)?;
                     Machine::linear(primal.weights.view(), offsets, head, report)
                 }
                 None => training.dense_machine(shares.as_ref(), &offsets, head, scale, report),

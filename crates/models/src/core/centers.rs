@@ -13,7 +13,7 @@ pub enum Centers {
     /// This many training rows, drawn uniformly, except that a classifier gives every class some.
     Uniform(usize),
     /// Training rows drawn by randomly pivoted Cholesky, which favours those that the others do
-    /// not explain. It takes longer, and needs fewer centres for the same error.
+    /// not explain. It takes longer, and needs fewer centers for the same error.
     Pivoted {
         /// How many.
         pivoted: usize,

@@ -13,7 +13,7 @@ impl ColumnScale {
     /// The map that changes nothing.
     pub const NONE: Self = Self { shift: 0.0, scale: 1.0 };
 
-    /// The map to mean 0 and variance 1. A column that is constant, to rounding, is only centred.
+    /// The map to mean 0 and variance 1. A column that is constant, to rounding, is only centered.
     pub fn standard(column: Moments) -> Self {
         let spread = column.variance.sqrt();
         Self { shift: column.mean, scale: if spread > 4.0 * f64::EPSILON * column.mean.abs() { spread } else { 1.0 } }

@@ -132,7 +132,7 @@ fn balanced(kernel: &AnyKernel, data: Data<'_>) -> AnyKernel {
     if scales.iter().all(|&scale| scale == 1.0) { kernel.clone() } else { kernel.clone().length_scales(scales) }
 }
 
-/// Lends `test` the Gram matrix of one variable. Under the linear kernel it is that of centred rows,
+/// Lends `test` the Gram matrix of one variable. Under the linear kernel it is that of centered rows,
 /// which changes neither statistic.
 fn with_gram<R>(
     kernel: &AnyKernel,
@@ -236,42 +236,42 @@ fn hsic_of(grams: [&Gram<'_>; 2], permutations: usize, context: &Context) -> Res
     let bytes = 16.0 * (n as f64).powi(2);
     let rank = if bytes > context.compute.memory as f64 { 256 } else { 24 };
     for (narrow, other) in [(grams[1], grams[0]), (grams[0], grams[1])] {
-        if let Some(factor) = centred_factor(narrow, rank, context)? {
+        if let Some(factor) = centered_factor(narrow, rank, context)? {
             return outcome(statistics(other, factor.as_ref(), permutations, context, |_, form| form)?);
         }
     }
     context.compute.afford(bytes, || format!("the independence test on {n} rows"), "use a sample of the rows")?;
-    let (mut centred, other) = (grams[0].matrix::<f64>()?, grams[1].matrix::<f64>()?);
-    let means: Vec<f64> = centred.iter_rows().map(|row| row.iter().sum::<f64>() / n as f64).collect();
+    let (mut centered, other) = (grams[0].matrix::<f64>()?, grams[1].matrix::<f64>()?);
+    let means: Vec<f64> = centered.iter_rows().map(|row| row.iter().sum::<f64>() / n as f64).collect();
     let overall = means.iter().sum::<f64>() / n as f64;
     (0..n).for_each(|i| {
-        centred.row_mut(i).iter_mut().zip(&means).for_each(|(entry, mean)| *entry += overall - means[i] - mean)
+        centered.row_mut(i).iter_mut().zip(&means).for_each(|(entry, mean)| *entry += overall - means[i] - mean)
     });
     let numbers: Vec<usize> = (0..=permutations).collect();
     let sums = context.compute.try_map(8.0 * (n * n * numbers.len()) as f64, numbers.chunks(4), |numbers| {
         Ok::<_, Error>(
             numbers
                 .iter()
-                .map(|&number| matched_sum(&centred, &other, &permutation(n, number, context)))
+                .map(|&number| matched_sum(&centered, &other, &permutation(n, number, context)))
                 .collect::<Vec<_>>(),
         )
     })?;
-    let noise = 64.0 * f64::EPSILON * centred.view().norm_l2() * other.view().norm_l2();
+    let noise = 64.0 * f64::EPSILON * centered.view().norm_l2() * other.view().norm_l2();
     outcome((sums.concat(), noise))
 }
 
 /// H G for a G of at most `rank` columns with G Gᵀ = K to rounding, if there is one.
-fn centred_factor(gram: &Gram<'_>, rank: usize, context: &Context) -> Result<Option<Mat<f64>>> {
+fn centered_factor(gram: &Gram<'_>, rank: usize, context: &Context) -> Result<Option<Mat<f64>>> {
     KernelMatrix::with(gram, context, |matrix, resources| {
         let enough = 1e-11 * matrix.diagonal_entries().iter().sum::<f64>();
         let found = low_rank::factor(matrix, &vec![1.0; gram.len()], rank, enough, resources)?;
         let means: Vec<f64> = found.factor.col_iter().map(|column| column.sum() / gram.len() as f64).collect();
-        let centred = Mat::from_fn(gram.len(), means.len(), |i, j| found.factor[(i, j)] - means[j]);
-        // What is left out must be small beside the centred matrix too, which an offset or an outlier dwarfs.
-        let mut squares: Vec<f64> = centred.row_iter().map(|row| row.squared_norm_l2()).collect();
+        let centered = Mat::from_fn(gram.len(), means.len(), |i, j| found.factor[(i, j)] - means[j]);
+        // What is left out must be small beside the centered matrix too, which an offset or an outlier dwarfs.
+        let mut squares: Vec<f64> = centered.row_iter().map(|row| row.squared_norm_l2()).collect();
         let typical = *squares.select_nth_unstable_by(gram.len() / 2, f64::total_cmp).1;
         let is_whole = found.remainder <= enough.min(1e-8 * typical * gram.len() as f64);
-        Ok((is_whole && !means.is_empty()).then_some(centred))
+        Ok((is_whole && !means.is_empty()).then_some(centered))
     })
 }
 

@@ -136,9 +136,9 @@ impl Fit for KernelLogistic {
             }
             let logistic::Solution { functions, report, .. } = job.on_gram(&training.gram)?;
             let offsets: Vec<f64> = functions.intercepts.row(0).iter().copied().collect();
-            // The coefficients sum to zero only to the tolerance, which is not enough to undo centring.
-            if training.is_centred() {
-                let (primal, offsets) = training.uncentred(functions.coordinates.as_ref(), &offsets)?;
+            // The coefficients sum to zero only to the tolerance, which is not enough to undo centering.
+            if training.is_centered() {
+                let (primal, offsets) = training.uncentered(functions.coordinates.as_ref(), &offsets)?;
                 return training.primal_machine(
                     job.summing_to_zero(functions.coordinates).as_ref(),
                     Some(primal),

@@ -40,7 +40,7 @@ pub(super) enum Hessian {
     Diagonal(Vec<f64>),
 }
 
-/// Functions by their weights on the centred columns of a design.
+/// Functions by their weights on the centered columns of a design.
 pub(super) struct Primal<'a> {
     pub design: &'a Design<'a>,
     pub means: MatRef<'a, f64>,

@@ -3,7 +3,7 @@
 use faer::{Mat, MatRef};
 use mercer_solvers::dense::product;
 use mercer_solvers::eigen::{self, Eigenpairs};
-use mercer_solvers::{Centred, Report, Symmetric};
+use mercer_solvers::{Centered, Report, Symmetric};
 
 use super::{PcaModel, sign_of};
 use crate::toolkit::centers::Landmarks;
@@ -26,7 +26,7 @@ pub(super) struct Axes {
     pub eigenvalues: Vec<f64>,
     /// A column for each component.
     pub directions: Mat<f64>,
-    /// The mean of the design's rows, or zeros if nothing is centred.
+    /// The mean of the design's rows, or zeros if nothing is centered.
     means: Vec<f64>,
     trace: f64,
     pub report: Report,
@@ -40,14 +40,14 @@ impl Request<'_> {
         sums.add(design, &dataset.rows_in_use(), |row| dataset.weight(row), None, context)?;
         context.solving((design.width() as f64).powi(3), |resources| {
             let (mut scatter, par) = (sums.scatter(self.centered).0, resources.par);
-            // Whitening magnifies the rounding in the sums, so nearly dependent centres are left out.
+            // Whitening magnifies the rounding in the sums, so nearly dependent centers are left out.
             let whitener = landmarks.map(|landmarks| landmarks.whitener(1e-8, par)).transpose()?;
             if let Some(whitener) = &whitener {
                 scatter =
                     product(whitener.transpose(), product(scatter.as_ref(), whitener.as_ref(), par).as_ref(), par);
             }
             let ones = vec![1.0; scatter.nrows()];
-            let pairs = eigen::largest(&Centred::new(&scatter, &ones, false), self.count, self.tolerance, resources)?;
+            let pairs = eigen::largest(&Centered::new(&scatter, &ones, false), self.count, self.tolerance, resources)?;
             if pairs.is_blurred && whitener.is_none() {
                 return self.by_qr(design, &pairs);
             }

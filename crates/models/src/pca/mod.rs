@@ -8,7 +8,7 @@ use mercer_gram::Reuse;
 use mercer_kernels::{AnyKernel, Data, Matrix, linear};
 use mercer_solvers::eigen::Eigenpairs;
 use mercer_solvers::ridge::Solution;
-use mercer_solvers::{Centred, Symmetric, eigen};
+use mercer_solvers::{Centered, Symmetric, eigen};
 use serde::{Deserialize, Serialize};
 
 use crate::core::error::{consistent, require};
@@ -33,7 +33,7 @@ parameters! {
         kernel: AnyKernel = AnyKernel::default(),
         /// How many components to keep; `None` keeps all. Default 2.
         components: Option<usize> = Some(2) => Bounds::AT_LEAST_ONE,
-        /// Whether to centre in feature space. Default true. Without it, and with all components,
+        /// Whether to center in feature space. Default true. Without it, and with all components,
         /// the dot products of the scores are the kernel's values.
         centered: bool = true,
         /// Whether to learn a way back from scores to rows. Default false.
@@ -54,7 +54,7 @@ parameters! {
     PrimalPca {
         /// How many components to keep; `None` keeps all. Default 2.
         components: Option<usize> = Some(2) => Bounds::AT_LEAST_ONE,
-        /// Whether to centre the features. Default true.
+        /// Whether to center the features. Default true.
         centered: bool = true,
     }
 }
@@ -98,9 +98,9 @@ fn exact(training: &Training<'_>, request: Request<'_>) -> Result<PcaModel> {
     let weights = &dataset.all_weights();
     let total_weight: f64 = weights.iter().sum();
     KernelMatrix::with(&training.gram, context, |matrix, resources| {
-        let centred = Centred::new(matrix, weights, request.centered);
-        let pairs = eigen::largest(&centred, request.count, request.tolerance, resources)?;
-        // Centring takes one dimension from the rows.
+        let centered = Centered::new(matrix, weights, request.centered);
+        let pairs = eigen::largest(&centered, request.count, request.tolerance, resources)?;
+        // Centering takes one dimension from the rows.
         let has_all = pairs.values.len() + usize::from(request.centered) >= dataset.rows_in_use().len();
         if pairs.is_blurred
             && !has_all
@@ -112,17 +112,17 @@ fn exact(training: &Training<'_>, request: Request<'_>) -> Result<PcaModel> {
             return Err(Error::NoComponents);
         }
         // A row's score is its entry of the eigenvector, times the eigenvalue's root, over its own.
-        let roots = centred.roots();
+        let roots = centered.roots();
         let in_use = || (0..roots.len()).filter(|&i| roots[i] > 0.0);
         let factors: Vec<f64> = (0..pairs.values.len())
             .map(|j| sign_of(in_use().map(|i| pairs.vectors[(i, j)] / roots[i])) / pairs.values[j].sqrt())
             .collect();
-        let vectors = centred.weigh(centred.project(pairs.vectors.clone()).as_ref());
+        let vectors = centered.weigh(centered.project(pairs.vectors.clone()).as_ref());
         // A last column of the weights gives the squared length of the mean.
         let coefficients = Mat::from_fn(roots.len(), factors.len() + 1, |i, j| {
             factors.get(j).map_or(weights[i], |factor| factor * vectors[(i, j)])
         });
-        let mut means = centred.mean_scores(coefficients.as_ref())?;
+        let mut means = centered.mean_scores(coefficients.as_ref())?;
         let trace = matrix.diagonal_entries().iter().zip(weights).map(|(own, weight)| own * weight).sum::<f64>()
             - means.pop().unwrap_or(0.0);
         let (offsets, scale) =
@@ -154,7 +154,7 @@ fn explicit(
     let Request { dataset, context, .. } = request;
     let design = coordinates.design(dataset.data(), None, &context.compute)?;
     request.model(&design, request.by_qr(&design, known)?, |axes, offsets, scores| {
-        // An axis is the sum of the centred rows, each times its weight and score over the eigenvalue.
+        // An axis is the sum of the centered rows, each times its weight and score over the eigenvalue.
         let coefficient = |i: usize, j: usize| dataset.weight(i) * scores[(i, j)] / axes.eigenvalues[j];
         let coefficients = Mat::from_fn(scores.nrows(), scores.ncols(), coefficient);
         let primal = coordinates.primal(axes.directions.as_ref());
@@ -229,7 +229,7 @@ impl Fit for PrimalPca {
 pub struct PcaModel {
     /// The projection.
     pub machine: Machine,
-    /// The eigenvalues of the centred Gram matrix, largest first.
+    /// The eigenvalues of the centered Gram matrix, largest first.
     pub eigenvalues: Vec<f64>,
     /// The most negative eigenvalue that was met and dropped, if the kernel is indefinite.
     pub negative_eigenvalue: Option<f64>,

@@ -135,7 +135,7 @@ impl Tally {
 pub struct PerceptronModel {
     /// The classifier.
     pub machine: Machine,
-    /// One for each score, with a row for each of the machine's; none on centres.
+    /// One for each score, with a row for each of the machine's; none on centers.
     tallies: Vec<Tally>,
     schedule: Schedule,
     rows_seen: usize,
@@ -303,8 +303,8 @@ impl KernelPerceptron {
         let (rows, width) = (dataset.len(), map.expansion.outputs());
         context.compute.afford(
             8.0 * rows as f64 * width as f64,
-            || format!("a perceptron on {rows} rows and {width} centres"),
-            "use fewer centres, or logistic regression, which stores no features",
+            || format!("a perceptron on {rows} rows and {width} centers"),
+            "use fewer centers, or logistic regression, which stores no features",
         )?;
         let features = map.apply(dataset.data(), context)?;
         lesson.on_features(&Design::of_rows(features.view(), &context.compute)?, |weights, offsets, head, report| {
@@ -338,7 +338,7 @@ impl KernelPerceptron {
 }
 
 fn not_online() -> Error {
-    Error::Unsupported("a perceptron on centres cannot learn online; leave `centers` unset".into())
+    Error::Unsupported("a perceptron on centers cannot learn online; leave `centers` unset".into())
 }
 
 impl PerceptronModel {

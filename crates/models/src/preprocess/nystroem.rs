@@ -15,22 +15,22 @@ use crate::{Centers, Context, Dataset, Preprocessor, Result, Transform};
 
 parameters! {
     /// Features whose dot products approximate any positive semi-definite kernel, and equal it
-    /// wherever one row is a centre: K ≈ K_nm K_mm⁻¹ K_mn (Williams and Seeger, 2001).
+    /// wherever one row is a center: K ≈ K_nm K_mm⁻¹ K_mn (Williams and Seeger, 2001).
     Nystroem {
         /// The kernel. The default is RBF with an automatic gamma.
         kernel: AnyKernel = AnyKernel::default(),
-        /// The centres, one for each feature. The default is 100 uniform ones.
+        /// The centers, one for each feature. The default is 100 uniform ones.
         centers: Centers = Centers::Uniform(100),
     }
 }
 
 impl Nystroem {
-    /// Chooses the centres.
+    /// Chooses the centers.
     pub fn fit(&self, dataset: &Dataset<'_>, context: &Context) -> Result<NystroemMap> {
         self.fit_padded(true, dataset, context)
     }
 
-    /// A centre that depends on the others adds no feature, or one of zeros if `is_padded`.
+    /// A center that depends on the others adds no feature, or one of zeros if `is_padded`.
     pub(crate) fn fit_padded(&self, is_padded: bool, dataset: &Dataset<'_>, context: &Context) -> Result<NystroemMap> {
         let landmarks = Landmarks::choose(&self.kernel, &self.centers, dataset, context)?;
         let count = landmarks.basis.len();
@@ -43,7 +43,7 @@ impl Nystroem {
             return Ok(NystroemMap { expansion, rows: landmarks.rows });
         }
         let whitener = context.solving((count as f64).powi(3), |resources| landmarks.whitener(1e-12, resources.par))?;
-        // In the order of their pivots the centres' coefficients are a triangle, which halves the work.
+        // In the order of their pivots the centers' coefficients are a triangle, which halves the work.
         let mut order: Vec<usize> = (0..count).collect();
         order.sort_by_cached_key(|&center| whitener.row(center).iter().take_while(|&&value| value == 0.0).count());
         let width = if is_padded { count } else { whitener.ncols() };
@@ -62,22 +62,22 @@ preprocessor!(Nystroem);
 /// A fitted [`Nystroem`].
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct NystroemMap {
-    /// The centres, and the matrix that turns kernel values against them into features.
+    /// The centers, and the matrix that turns kernel values against them into features.
     pub expansion: Expansion,
-    /// Which training rows the centres are; none if they were given.
+    /// Which training rows the centers are; none if they were given.
     pub rows: Vec<usize>,
 }
 
 impl NystroemMap {
-    /// The map k(x, centres) K^(-1/2), where `gram` is the centres' own matrix K. These are
+    /// The map k(x, centers) K^(-1/2), where `gram` is the centers' own matrix K. These are
     /// scikit-learn's features: a rotation of those of [`Nystroem::fit`], which takes less time.
     pub fn symmetric(basis: Basis, gram: MatRef<'_, f64>, context: &Context) -> Result<Self> {
         let count = basis.len();
-        consistent(count > 0 && gram.shape() == (count, count), "one kernel value a pair of centres")?;
+        consistent(count > 0 && gram.shape() == (count, count), "one kernel value a pair of centers")?;
         context.compute.afford(
             48.0 * (count as f64).powi(2),
-            || format!("a map on {count} centres"),
-            "use fewer centres",
+            || format!("a map on {count} centers"),
+            "use fewer centers",
         )?;
         let (values, vectors) = eigenpairs(gram)?;
         // A direction whose eigenvalue is lost in rounding would add only noise.

@@ -1,4 +1,4 @@
-//! Centring and rescaling of columns.
+//! Centering and rescaling of columns.
 
 use mercer_gram::Scratch;
 use mercer_kernels::form::ColumnNeed;

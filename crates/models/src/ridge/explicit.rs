@@ -45,8 +45,8 @@ impl<'a> Explicit<'a> {
         let mut error = 0.0;
         for rows in self.dataset.rows_in_use().chunks(1024) {
             let panel = self.design.panel(rows)?;
-            let centred = Mat::from_fn(rows.len(), panel.ncols(), |i, j| panel[(i, j)] - means[j]);
-            let whitened = product(centred.as_ref(), ridge.inverse_root.as_ref(), Par::Seq);
+            let centered = Mat::from_fn(rows.len(), panel.ncols(), |i, j| panel[(i, j)] - means[j]);
+            let whitened = product(centered.as_ref(), ridge.inverse_root.as_ref(), Par::Seq);
             for (&row, whitened) in rows.iter().zip(whitened.row_iter()) {
                 let weight = self.dataset.weight(row);
                 let leverage = weight * (whitened.squared_norm_l2() + f64::from(self.intercept) / total);
@@ -72,7 +72,7 @@ impl<'a> Explicit<'a> {
         training.primal_machine(coefficients.as_ref(), primal, intercepts, head, Report::EXACT)
     }
 
-    /// Without a penalty, a = W X (XᵀW X)⁺ w for the centred design X.
+    /// Without a penalty, a = W X (XᵀW X)⁺ w for the centered design X.
     fn least_norm_coefficients(&self, weights: &Mat<f64>, inverse_root: &Mat<f64>) -> Result<Mat<f64>> {
         let inner = product(inverse_root.transpose(), weights.as_ref(), Par::Seq);
         let directions = product(inverse_root.as_ref(), inner.as_ref(), Par::Seq);

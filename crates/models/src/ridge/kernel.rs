@@ -2,7 +2,7 @@
 
 use mercer_kernels::{AnyKernel, Data, Sample};
 use mercer_solvers::ridge::{self, Hint, Solution};
-use mercer_solvers::{Centred, Report, Stop};
+use mercer_solvers::{Centered, Report, Stop};
 use serde::{Deserialize, Serialize};
 
 use super::explicit::Explicit;
@@ -84,16 +84,16 @@ impl KernelRidge {
             };
             let explicit = || Coordinates::of_rows(training.gram.kernel(), dataset, context);
             let solved = KernelMatrix::with(&training.gram, context, |matrix, resources| {
-                let centred = Centred::new(matrix, &weights, self.intercept);
-                let noise = centred.noise_floor(0.0);
+                let centered = Centered::new(matrix, &weights, self.intercept);
+                let noise = centered.noise_floor(0.0);
                 // Where even a typical row's rounding rivals the penalty, the Gram matrix is not worth trying.
-                let typical_noise = 8.0 * f64::EPSILON * weights.iter().sum::<f64>() * centred.typical_entry();
+                let typical_noise = 8.0 * f64::EPSILON * weights.iter().sum::<f64>() * centered.typical_entry();
                 if self.alpha <= 1e3 * typical_noise
                     && let Some(coordinates) = explicit()?
                 {
                     return Ok(Route::Explicit(coordinates));
                 }
-                let solved = ridge::solve(&centred, targets, (self.alpha, tolerance), hint, resources);
+                let solved = ridge::solve(&centered, targets, (self.alpha, tolerance), hint, resources);
                 let is_blurred = |report: Report| report.stop <= Stop::Rounding && report.gap > self.tolerance;
                 let has_failed = match &solved {
                     Ok(solution) => is_blurred(solution.report),
@@ -217,13 +217,13 @@ impl Fit for KernelRidgeCv {
         require(in_use > 1, "the number of rows", "at least 2, to leave one out", in_use)?;
         Training::with(&self.kernel, dataset, self.intercept, context, |training| {
             let solved = KernelMatrix::with(&training.gram, context, |matrix, resources| {
-                let centred = Centred::new(matrix, &weights, self.intercept);
-                if self.alphas.iter().any(|&alpha| alpha < 1e3 * centred.noise_floor(0.0))
+                let centered = Centered::new(matrix, &weights, self.intercept);
+                if self.alphas.iter().any(|&alpha| alpha < 1e3 * centered.noise_floor(0.0))
                     && let Some(coordinates) = Coordinates::of_rows(training.gram.kernel(), dataset, context)?
                 {
                     return Ok(Route::Explicit(coordinates));
                 }
-                Ok(Route::Dual(ridge::leave_one_out(&centred, targets, &self.alphas, resources)?))
+                Ok(Route::Dual(ridge::leave_one_out(&centered, targets, &self.alphas, resources)?))
             })?;
             let (errors, best, machine) = match solved {
                 Route::Dual((errors, best, solution)) => {

@@ -1,5 +1,5 @@
-//! Ridge regression on M centres: (Φᵀ W Φ + alpha K) β = Φᵀ W y, where Φ holds the rows' kernel
-//! values against the centres and K the centres' own, or their like in better [`Coordinates`].
+//! Ridge regression on M centers: (Φᵀ W Φ + alpha K) β = Φᵀ W y, where Φ holds the rows' kernel
+//! values against the centers and K the centers' own, or their like in better [`Coordinates`].
 
 use faer::{Mat, MatRef};
 use mercer_gram::Basis;
@@ -20,7 +20,7 @@ use crate::{Centers, Classes, Context, Dataset, Error, Head, Machine, Result};
 
 /// The sums from which Nystroem ridge regression is solved, gathered a chunk of rows at a time.
 ///
-/// Their size depends on the centres alone. They serialise, and sums over the same centres merge,
+/// Their size depends on the centers alone. They serialise, and sums over the same centers merge,
 /// so the rows may lie in a file larger than memory or on many machines.
 ///
 /// ```
@@ -50,7 +50,7 @@ pub struct NystroemSums {
 }
 
 impl NystroemSums {
-    /// Empty sums. The centres, the kernel's automatic parameters and the number of targets are
+    /// Empty sums. The centers, the kernel's automatic parameters and the number of targets are
     /// drawn from `sample`, which should stand for all of the rows; it is not added.
     pub fn new(
         kernel: &AnyKernel,
@@ -81,7 +81,7 @@ impl NystroemSums {
         Ok(Self { basis: landmarks.basis, coordinates, intercept, sums })
     }
 
-    /// The centres and their kernel.
+    /// The centers and their kernel.
     pub fn basis(&self) -> &Basis {
         &self.basis
     }
@@ -90,7 +90,7 @@ impl NystroemSums {
         let (products, width) = (&self.sums.products, self.coordinates.count(self.basis.len()));
         consistent(
             self.sums.origin.len() == width && products.nrows() == products.ncols() && products.nrows() > width + 1,
-            "one sum a pair of centres",
+            "one sum a pair of centers",
         )
     }
 
@@ -114,7 +114,7 @@ impl NystroemSums {
         Ok(())
     }
 
-    /// Adds sums that were gathered elsewhere, over the same centres.
+    /// Adds sums that were gathered elsewhere, over the same centers.
     pub fn merge(&mut self, other: &Self) -> Result<()> {
         self.check().and(other.check())?;
         let (own, theirs) = (&mut self.sums, &other.sums);
@@ -123,7 +123,7 @@ impl NystroemSums {
             || own.origin != theirs.origin
             || own.targets() != theirs.targets()
         {
-            let problem = "these sums are over different centres, kernels or targets; make one empty set and give each worker a copy";
+            let problem = "these sums are over different centers, kernels or targets; make one empty set and give each worker a copy";
             return Err(Error::Unsupported(problem.into()));
         }
         add_scaled(own.products.view_mut(), 1.0, theirs.products.view());
@@ -232,12 +232,12 @@ struct Normal<'a> {
 impl cg::System for Normal<'_> {
     fn apply(&self, vectors: MatRef<'_, f64>, precision: Precision) -> mercer_solvers::Result<Mat<f64>> {
         let shifts = product(self.means.as_ref(), vectors, faer::Par::Seq);
-        let centre = |row: usize, line: &mut [f64]| {
+        let center = |row: usize, line: &mut [f64]| {
             line.iter_mut().enumerate().for_each(|(j, score)| *score = self.weights[row] * (*score - shifts[(0, j)]))
         };
         let mut images = self
             .design
-            .pass(Some(vectors), vectors.ncols(), &centre, precision)
+            .pass(Some(vectors), vectors.ncols(), &center, precision)
             .map_err(|error| mercer_solvers::Error::Matrix(error.into()))?;
         add_product(images.as_mut(), self.alpha, self.gram, vectors, faer::Par::Seq);
         Ok(images)
@@ -262,15 +262,15 @@ fn iterate(
 ) -> Result<Option<Solution>> {
     let Problem { landmarks, alpha, intercept, context, .. } = *problem;
     let (targets, weights, count) = (dataset.values()?, dataset.all_weights(), dataset.values()?.ncols());
-    let (total, centred) = (weights.iter().sum::<f64>(), f64::from(intercept));
+    let (total, centered) = (weights.iter().sum::<f64>(), f64::from(intercept));
     let levels: Vec<f64> = targets
         .col_iter()
-        .map(|target| centred * target.iter().zip(&weights).map(|(y, weight)| y * weight).sum::<f64>() / total)
+        .map(|target| centered * target.iter().zip(&weights).map(|(y, weight)| y * weight).sum::<f64>() / total)
         .collect();
     // One pass gives the right-hand sides and, in a last column, the means.
     let first_pass = |row: usize, line: &mut [f64]| {
         (0..count).for_each(|j| line[j] = weights[row] * (targets[(row, j)] - levels[j]));
-        line[count] = centred * weights[row] / total;
+        line[count] = centered * weights[row] / total;
     };
     let sides = design.pass(None, count + 1, &first_pass, Precision::Double)?;
     let scatter =

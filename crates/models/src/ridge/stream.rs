@@ -1,7 +1,7 @@
 //! Nystroem ridge regression on rows that are never in memory together.
 //!
 //! It makes three passes, so that the order of the rows does not matter: one for the columns'
-//! moments, one for the centres and the kernel's automatic parameters, and one for the sums.
+//! moments, one for the centers and the kernel's automatic parameters, and one for the sums.
 
 use mercer_kernels::{Data, Matrix, Moments, OwnedData, Sample, Shape, Spare};
 
@@ -20,7 +20,7 @@ use crate::{
 /// Takes the next chunk of a pass. Rows in its errors count from the start of that chunk.
 pub type Visit<'a> = &'a mut dyn FnMut(&Dataset<'_>) -> Result<()>;
 
-/// Fits a [`KernelRidge`] or a [`RidgeClassifier`] with centres from chunks of rows, in memory that
+/// Fits a [`KernelRidge`] or a [`RidgeClassifier`] with centers from chunks of rows, in memory that
 /// does not depend on their number.
 ///
 /// The model is that of the same [`Pipeline`](crate::Pipeline) and seed in memory. Automatic
@@ -63,7 +63,7 @@ impl StreamingRidge {
                 Ok(Self { ridge, class_weights, impute: false, standardize: None, scale_target: false })
             }
             _ => Err(Error::Unsupported(
-                "only ridge and ridge-classifier can be fitted from a stream, and they need a number of centres".into(),
+                "only ridge and ridge-classifier can be fitted from a stream, and they need a number of centers".into(),
             )),
         }
     }
@@ -95,7 +95,7 @@ impl StreamingRidge {
         let mut sample = draws(2, &[plan.rows], sampled);
         let (mut columns, form, mut spare) = (RunningMoments::default(), kernel.form(), Spare::default());
         plan.pass(&mut pass, context, |first, chunk, classes| {
-            // Checked here, where an error can name the row of its chunk, and not later as a centre.
+            // Checked here, where an error can name the row of its chunk, and not later as a center.
             chunk.data().try_each_row(0..chunk.len(), |index, row| {
                 row.require_finite(index).and_then(|()| form.check_domain(index, row, &mut spare))
             })?;
@@ -133,7 +133,7 @@ impl StreamingRidge {
             require(count > 0, "centers", "at least 1", count)?;
             let width = if data.is_dense() { data.shape().width()? } else { 0 };
             let bytes = count as f64 * (48.0 * count as f64 + 8.0 * width as f64);
-            context.compute.afford(bytes, || format!("a model on {count} centres"), "use fewer centres")?;
+            context.compute.afford(bytes, || format!("a model on {count} centers"), "use fewer centers")?;
         }
         Ok(())
     }

@@ -1,13 +1,14 @@
-//! Probabilities from pairwise scores.
+//! Probabilities from one-vs-one decision values: Platt scaling, then pairwise coupling.
 
 use mercer_kernels::RowBuf;
 use serde::{Deserialize, Serialize};
 
 use super::pairwise::pairs;
 
-/// P(second class | score) = 1 / (1 + exp(-(slope × score + offset))).
+/// Platt scaling: P(second class | score) = 1 / (1 + exp(-(slope × score + offset))).
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[allow(missing_docs)]
+#[doc(alias = "Platt scaling")]
 pub struct Sigmoid {
     pub slope: f64,
     pub offset: f64,
@@ -99,17 +100,17 @@ pub(super) fn couple(mut seconds: impl Iterator<Item = f64>, p: &mut [f64], memo
     }
     let dot = |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(a, b)| a * b).sum::<f64>();
     p.fill(1.0 / count as f64);
-    qp.iter_mut().zip(q.chunks(count)).for_each(|(value, line)| *value = dot(line, p));
+    qp.iter_mut().zip(q.chunks(count)).for_each(|(value, row)| *value = dot(row, p));
     for _ in 0..count.max(100) {
         let level = dot(p, qp);
         if qp.iter().all(|value| (value - level).abs() < 0.005 / count as f64) {
             break;
         }
-        for (class, line) in q.chunks(count).enumerate() {
-            let change = (dot(p, qp) - qp[class]) / line[class];
+        for (class, row) in q.chunks(count).enumerate() {
+            let change = (dot(p, qp) - qp[class]) / row[class];
             p[class] += change;
             p.iter_mut().for_each(|value| *value /= 1.0 + change);
-            qp.iter_mut().zip(line).for_each(|(value, entry)| *value = (*value + change * entry) / (1.0 + change));
+            qp.iter_mut().zip(row).for_each(|(value, entry)| *value = (*value + change * entry) / (1.0 + change));
         }
     }
 }

@@ -1,4 +1,14 @@
-//! C-SVC, nu-SVC and the hard margin, one pair of classes at a time.
+//! C-SVC, ν-SVC and the hard margin, one-vs-one. For a pair of classes, yᵢ = ±1 and Qᵢⱼ = yᵢ yⱼ K(xᵢ, xⱼ).
+//!
+//! ```text
+//! C-SVC   min  ½ αᵀQα - eᵀα    subject to  yᵀα = 0,              0 ≤ αᵢ ≤ C wᵢ
+//! ν-SVC   min  ½ αᵀQα          subject to  yᵀα = 0,  eᵀα = ν l,  0 ≤ αᵢ ≤ wᵢ
+//! C = ∞   min  ½ αᵀQα          subject to  yᵀα = 0,  eᵀα = 2,    0 ≤ αᵢ
+//! ```
+//!
+//! The solver's variables are βᵢ = yᵢ αᵢ, and the decision function is Σ βᵢ K(xᵢ, x) + b. Two equality
+//! constraints fix the sum of each class, which makes it a group. β and b are then divided by the
+//! margin ρ, as in LIBSVM.
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
@@ -8,7 +18,7 @@ use mercer_solvers::Report;
 use mercer_solvers::qp::{Problem, Tolerance, Variable};
 use rand::seq::SliceRandom;
 
-use super::pairwise::{pairs, slot};
+use super::pairwise::{coefficient_column, pairs};
 use super::{Sigmoid, SvcModel, Ties};
 use crate::Grid;
 use crate::core::classes::Grouped;
@@ -29,24 +39,24 @@ macro_rules! classifier {
                 $own: f64 = $default => $bounds,
                 /// How much each class counts.
                 class_weights: ClassWeights = ClassWeights::None,
-                /// Whether to calibrate probabilities, which takes five more solves a pair of classes.
+                /// Whether to calibrate probabilities by Platt scaling, which takes five more solves a pair of classes.
                 probability: bool = false,
                 /// How a tied vote is settled.
                 ties: Ties = Ties::Score,
-                /// The largest violation of optimality that is left, in units of the margin. Default 0.001.
+                /// The KKT violation at which the solver stops, in units of the margin.
                 tolerance: f64 = 1e-3 => Bounds::POSITIVE,
-                /// Whether the solver sets settled rows aside. It changes only the speed.
+                /// Whether the solver uses the shrinking heuristic. It changes only the speed.
                 shrinking: bool = true,
             }
         }
 
         impl $type {
-            /// Fits on the same rows as `earlier`, starting from its solution.
+            /// Fits on the same rows as `earlier`, with a warm start from its solution.
             pub fn refit(&self, dataset: &Dataset<'_>, earlier: Option<&SvcModel>, context: &Context) -> Result<SvcModel> {
                 self.validate()?;
                 let Self { probability, ties, tolerance, shrinking, .. } = *self;
-                let job = Job { margin: $margin(self.$own), probability, ties, tolerance, shrinking, dataset, context };
-                job.fit(&self.kernel, &dataset.grouped(&self.class_weights)?, earlier)
+                let trainer = Trainer { margin: $margin(self.$own), probability, ties, tolerance, shrinking, dataset, context };
+                trainer.fit(&self.kernel, &dataset.grouped(&self.class_weights)?, earlier)
             }
         }
 
@@ -61,10 +71,11 @@ macro_rules! classifier {
 }
 
 classifier! {
-    /// C-support vector classification (Cortes and Vapnik, 1995), one against one:
+    /// C-support vector classification (Cortes and Vapnik, 1995), one-vs-one:
     /// minimise |w|² / 2 + C Σ weight × hinge loss.
+    #[doc(alias("SVM", "C-SVC", "support vector machine"))]
     Svc {
-        /// The price of a margin error. Default 1. Infinity asks for a hard margin.
+        /// The regularization parameter: the penalty on margin errors. Infinity asks for a hard margin.
         c = 1.0 => Bounds::POSITIVE_OR_INFINITE
     } => Margin::of_c
 }
@@ -72,7 +83,7 @@ classifier! {
 classifier! {
     /// nu-support vector classification (Schölkopf and others, "New support vector algorithms", 2000).
     NuSvc {
-        /// At most this share of rows are margin errors, and at least this share are support vectors. Default 0.5.
+        /// At most this share of rows are margin errors, and at least this share are support vectors.
         nu = 0.5 => Bounds::FRACTION
     } => |nu| Margin::Nu { nu }
 }
@@ -117,7 +128,7 @@ enum Margin {
     Nu {
         nu: f64,
     },
-    /// Solved as the nearest points of the classes' convex hulls (Bennett and Bredensteiner,
+    /// SparseSolution as the nearest points of the classes' convex hulls (Bennett and Bredensteiner,
     /// 2000). Unlike the usual dual, that is bounded when the classes overlap.
     Hard,
 }
@@ -128,7 +139,7 @@ impl Margin {
     }
 }
 
-struct Job<'a> {
+struct Trainer<'a> {
     margin: Margin,
     probability: bool,
     ties: Ties,
@@ -145,16 +156,16 @@ struct Pair<'a> {
     negatives: usize,
 }
 
-/// One pair's machine, over all of the pair's rows.
-struct Separator {
+/// One pair's solution, over all of the pair's rows.
+struct BinarySolution {
     coefficients: Vec<f64>,
     scores: Vec<f64>,
     intercept: f64,
     report: Report,
 }
 
-/// What is kept of a [`Separator`].
-struct Solved {
+/// What is kept of a [`BinarySolution`].
+struct SparseSolution {
     /// (row, whether it is of the second class, coefficient) for each support vector.
     support: Vec<(usize, bool, f64)>,
     intercept: f64,
@@ -175,7 +186,7 @@ impl<'a> PairMemory<'a> {
     fn new(classes: usize, context: &'a Context) -> Result<Self> {
         let memory = Self { classes, bytes: AtomicUsize::new(0), context };
         // Each solution is moved between lists, which grow by doubling.
-        memory.take(classes * (classes - 1) / 2 * 4 * size_of::<Solved>()).map(|()| memory)
+        memory.take(classes * (classes - 1) / 2 * 4 * size_of::<SparseSolution>()).map(|()| memory)
     }
 
     fn add(&self, support: &[(usize, bool, f64)]) -> Result<()> {
@@ -192,13 +203,13 @@ impl<'a> PairMemory<'a> {
     }
 }
 
-impl Job<'_> {
+impl Trainer<'_> {
     fn fit(&self, kernel: &AnyKernel, grouped: &Grouped, earlier: Option<&SvcModel>) -> Result<SvcModel> {
         let Grouped { names, members, .. } = grouped;
         // A class's only row cannot be held out. A few such rows do no harm, but most must be tested.
-        let lone: Vec<usize> = (0..names.len()).filter(|&class| members[class].len() == 1).collect();
-        if self.probability && 2 * lone.len() >= members.iter().map(Vec::len).sum() {
-            return Err(Error::TooFewToCalibrate(names[lone[0]].clone()));
+        let singletons: Vec<usize> = (0..names.len()).filter(|&class| members[class].len() == 1).collect();
+        if self.probability && 2 * singletons.len() >= members.iter().map(Vec::len).sum() {
+            return Err(Error::TooFewToCalibrate(names[singletons[0]].clone()));
         }
         let earlier = earlier.filter(|earlier| earlier.classes() == names);
         let memory = PairMemory::new(names.len(), self.context)?;
@@ -223,7 +234,7 @@ impl Job<'_> {
                     });
                     let weights: Vec<f64> = pair.rows.iter().map(|&row| grouped.weights[row]).collect();
                     let mut dual = Dual::new(gram, pair.rows.clone(), allowance);
-                    let whole = self.separate(&mut dual, &pair, &weights, &guess, true)?;
+                    let whole = self.solve_pair(&mut dual, &pair, &weights, &guess, true)?;
                     let sigmoid = self
                         .probability
                         .then(|| self.calibrate(&mut dual, &pair, &weights, &whole, number))
@@ -232,27 +243,27 @@ impl Job<'_> {
                     let support: Vec<_> =
                         support.map(|(place, &value)| (pair.rows[place], place >= pair.negatives, value)).collect();
                     memory.add(&support)?;
-                    Ok((number, Solved { support, intercept: whole.intercept, report: whole.report, sigmoid }))
+                    Ok((number, SparseSolution { support, intercept: whole.intercept, report: whole.report, sigmoid }))
                 })?;
             solved.sort_by_key(|entry| entry.0);
             self.assemble(training, grouped, &solved.into_iter().map(|entry| entry.1).collect::<Vec<_>>())
         })
     }
 
-    /// Solves one pair. A row of weight 0 is held out: it has no say, but gets a score.
-    fn separate(
+    /// Solves the dual of one pair. A row of weight 0 is held out: its α is 0, but it gets a decision value.
+    fn solve_pair(
         &self,
         dual: &mut Dual<'_>,
         pair: &Pair<'_>,
         weights: &[f64],
         guess: &[f64],
         is_whole: bool,
-    ) -> Result<Separator> {
+    ) -> Result<BinarySolution> {
         let names = || (pair.names.0.clone(), pair.names.1.clone());
         let [negative, positive] =
             [&weights[..pair.negatives], &weights[pair.negatives..]].map(|side| side.iter().sum::<f64>());
-        // The variables are signed coefficients. Without C, each class has a sum of its own.
-        let (price, class_sum) = match self.margin {
+        // The variables are β = y α. Without C, each class has a sum of its own.
+        let (c, class_sum) = match self.margin {
             Margin::Soft { c } => (c, None),
             Margin::Hard => (f64::INFINITY, Some(1.0)),
             Margin::Nu { nu } => {
@@ -263,13 +274,13 @@ impl Job<'_> {
                 (1.0, Some(nu.min(most) * (negative + positive) / 2.0))
             }
         };
-        let stretch = warm_stretch(guess, weights, price, class_sum);
+        let scale = warm_start_scale(guess, weights, c, class_sum);
         let variables = (0..pair.rows.len()).map(|row| {
-            let (is_positive, bound) =
-                (row >= pair.negatives, if weights[row] > 0.0 { price * weights[row] } else { 0.0 });
+            let is_positive = row >= pair.negatives;
+            let bound = if weights[row] > 0.0 { c * weights[row] } else { 0.0 };
             let (sign, bounds) = if is_positive { (1.0, 0.0..=bound) } else { (-1.0, -bound..=0.0) };
             let (target, group) = if class_sum.is_some() { (0.0, u8::from(!is_positive)) } else { (sign, 0) };
-            Variable { group, guess: stretch * guess[row], ..Variable::new(row, target, bounds) }
+            Variable { group, guess: scale * guess[row], ..Variable::new(row, target, bounds) }
         });
         let problem = Problem { variables: variables.collect(), sums: class_sum.map_or([0.0; 2], |sum| [sum, -sum]) };
         let tolerance =
@@ -286,7 +297,7 @@ impl Job<'_> {
         let (margin, offset) =
             if class_sum.is_some() { (0.5 * (second - first), 0.5 * (first + second)) } else { (1.0, first) };
         let margin = if margin > 0.0 { margin } else { 1.0 };
-        Ok(Separator {
+        Ok(BinarySolution {
             coefficients: solution.coefficients.iter().map(|value| value / margin).collect(),
             scores: solution.products.iter().map(|product| (product + offset) / margin).collect(),
             intercept: offset / margin,
@@ -294,17 +305,18 @@ impl Job<'_> {
         })
     }
 
-    /// Fits a sigmoid to held-out scores from seeded, stratified folds.
+    /// Platt scaling: fits a sigmoid to held-out decision values from seeded, stratified folds.
     fn calibrate(
         &self,
         dual: &mut Dual<'_>,
         pair: &Pair<'_>,
         weights: &[f64],
-        whole: &Separator,
+        whole: &BinarySolution,
         number: usize,
     ) -> Result<Sigmoid> {
         const FOLDS: usize = 5;
-        let (len, mut rng) = (pair.rows.len(), self.context.rng(number as u64));
+        let len = pair.rows.len();
+        let mut rng = self.context.rng(number as u64);
         let mut order: Vec<usize> = (0..len).collect();
         order[..pair.negatives].shuffle(&mut rng);
         order[pair.negatives..].shuffle(&mut rng);
@@ -315,7 +327,7 @@ impl Job<'_> {
             let held_out = || order.iter().skip(fold).step_by(FOLDS);
             let mut weights = weights.to_vec();
             held_out().for_each(|&place| weights[place] = 0.0);
-            let part = self.separate(dual, pair, &weights, &whole.coefficients, false)?;
+            let part = self.solve_pair(dual, pair, &weights, &whole.coefficients, false)?;
             held_out().for_each(|&place| scores[place] = part.scores[place]);
         }
         // Class weights stay out of this, so that probabilities follow the real shares of the classes.
@@ -324,7 +336,7 @@ impl Job<'_> {
     }
 
     /// Gathers the pairs' support vectors by class, each once.
-    fn assemble(&self, training: &Training<'_>, grouped: &Grouped, solved: &[Solved]) -> Result<SvcModel> {
+    fn assemble(&self, training: &Training<'_>, grouped: &Grouped, solved: &[SparseSolution]) -> Result<SvcModel> {
         let count = grouped.names.len();
         let mut places = vec![None; self.dataset.len()];
         solved.iter().flat_map(|pair| &pair.support).for_each(|entry| places[entry.0] = Some(0));
@@ -340,7 +352,10 @@ impl Job<'_> {
         let mut coefficients = Matrix::zeros(support.len(), count - 1);
         for ((a, b), pair) in pairs(count).zip(solved) {
             for &(row, is_second, value) in &pair.support {
-                coefficients[(places[row].unwrap_or(0), if is_second { slot(b, a) } else { slot(a, b) })] = value;
+                coefficients[(
+                    places[row].unwrap_or(0),
+                    if is_second { coefficient_column(b, a) } else { coefficient_column(a, b) },
+                )] = value;
             }
         }
         let expansion =
@@ -360,7 +375,7 @@ impl Job<'_> {
 }
 
 /// The factor that fits an earlier solution to new bounds or sums.
-fn warm_stretch(guess: &[f64], weights: &[f64], price: f64, class_sum: Option<f64>) -> f64 {
+fn warm_start_scale(guess: &[f64], weights: &[f64], c: f64, class_sum: Option<f64>) -> f64 {
     let shares =
         || guess.iter().zip(weights).filter(|entry| *entry.1 > 0.0).map(|(value, weight)| value.abs() / weight);
     let largest = shares().fold(0.0, f64::max);
@@ -371,8 +386,8 @@ fn warm_stretch(guess: &[f64], weights: &[f64], price: f64, class_sum: Option<f6
         None if 4 * shares().filter(|&share| share >= largest * (1.0 - 1e-9)).count()
             > shares().filter(|&share| share > 0.0).count() =>
         {
-            price / largest
+            c / largest
         }
-        None => (price / largest).min(1.0),
+        None => (c / largest).min(1.0),
     }
 }

@@ -1,6 +1,9 @@
 //! Support vector machines. Each formulation is data for the one solver, [`mercer_solvers::qp`].
 //!
-//! See Chang and Lin, "LIBSVM: a library for support vector machines" (2011), section 2.
+//! The duals stand at the heads of `classifier.rs` (C-SVC, ν-SVC), `regression.rs` (ε-SVR, ν-SVR) and
+//! `one_class.rs`, in the notation of Chang and Lin, "LIBSVM: a library for support vector machines"
+//! (2011), section 2. There e is a vector of ones, and l the number of rows. A row's weight wᵢ scales
+//! its upper bound, and l is then the total weight.
 
 mod calibration;
 mod classifier;

@@ -1,4 +1,10 @@
-//! The one-class support vector machine.
+//! The one-class support vector machine, for novelty and anomaly detection.
+//!
+//! ```text
+//! min  ½ αᵀKα   subject to  eᵀα = ν l,  0 ≤ αᵢ ≤ wᵢ
+//! ```
+//!
+//! The decision function is Σ αᵢ K(xᵢ, x) - ρ, which is negative for outliers.
 
 use mercer_gram::{Gram, Submatrix};
 use mercer_kernels::{AnyKernel, Data, Matrix, Sample};
@@ -17,15 +23,16 @@ parameters! {
     ///
     /// As in LIBSVM, the coefficients lie between 0 and their rows' weights, and sum to nu times
     /// the total weight.
+    #[doc(alias("anomaly detection", "novelty detection", "outlier detection"))]
     OneClassSvm {
         /// The kernel. The default is RBF with an automatic gamma.
         kernel: AnyKernel = AnyKernel::default(),
-        /// At most this share of the training rows are outliers. Default 0.05.
+        /// At most this share of the training rows are outliers.
         nu: f64 = 0.05 => Bounds::FRACTION,
-        /// The largest violation of optimality that is left. Default 0.001. It shrinks with the
+        /// The KKT violation at which the solver stops. It shrinks with the
         /// scores when those, or their spread, are below 1.
         tolerance: f64 = 1e-3 => Bounds::POSITIVE,
-        /// Whether the solver sets settled rows aside. It changes only the speed.
+        /// Whether the solver uses the shrinking heuristic. It changes only the speed.
         shrinking: bool = true,
     }
 }
@@ -47,7 +54,7 @@ impl Fit for OneClassSvm {
 }
 
 impl OneClassSvm {
-    /// Fits on the same rows as `earlier`, starting from its solution.
+    /// Fits on the same rows as `earlier`, with a warm start from its solution.
     pub fn refit(&self, dataset: &Dataset<'_>, earlier: Option<&Machine>, context: &Context) -> Result<Machine> {
         self.validate()?;
         let rows = dataset.rows_in_use();
@@ -59,23 +66,21 @@ impl OneClassSvm {
         };
         let mut problem = Problem { variables: rows.iter().enumerate().map(variable).collect(), sums: [sum, 0.0] };
         Training::with(&self.kernel, dataset, false, context, |training| {
-            let densities = rough_densities(&training.gram, &rows)?;
+            let densities = estimate_densities(&training.gram, &rows)?;
             if earlier.is_none() {
-                start_at_the_fringe(&mut problem, &densities);
+                start_at_lowest_densities(&mut problem, &densities);
             }
             let solve = |problem: &Problem, scale: f64| {
                 Dual::solve_alone(&training.gram, &rows, problem, self.tolerance * scale, self.shrinking, context)
             };
             let mut scale = (sum * spread_of(&densities)?.unwrap_or(f64::INFINITY)).min(1.0);
             let mut solution = solve(&problem, scale)?;
-            // The densities were only a guess at the scores, and one wild probe can set them all.
+            // The densities were only a guess at the scores, and one outlying probe can set them all.
             let spread = spread_of(&solution.products)?.unwrap_or(scale);
             if spread.max(solution.offsets[0].abs()) < 0.1 * scale && solution.report.stop == Stop::Converged {
-                problem
-                    .variables
-                    .iter_mut()
-                    .zip(&solution.coefficients)
-                    .for_each(|(variable, &value)| variable.guess = value);
+                for (variable, &value) in problem.variables.iter_mut().zip(&solution.coefficients) {
+                    variable.guess = value;
+                }
                 scale = spread.max(solution.offsets[0].abs());
                 solution = solve(&problem, scale)?;
             }
@@ -107,7 +112,7 @@ fn spread_of(densities: &[f64]) -> Result<Option<f64>> {
 }
 
 /// Each row's mean kernel value with a few evenly spaced rows.
-fn rough_densities(gram: &Gram<'_>, rows: &[usize]) -> Result<Vec<f64>> {
+fn estimate_densities(gram: &Gram<'_>, rows: &[usize]) -> Result<Vec<f64>> {
     let (all, mut densities) = ((0..rows.len()).collect::<Vec<_>>(), vec![0.0; rows.len()]);
     let probes: Vec<usize> = all.iter().copied().step_by(rows.len().div_ceil(64).max(8)).collect();
     Submatrix::new(gram, rows.to_vec(), 0).add_product_f64(
@@ -119,8 +124,8 @@ fn rough_densities(gram: &Gram<'_>, rows: &[usize]) -> Result<Vec<f64>> {
     Ok(densities)
 }
 
-/// Puts the weight on the loneliest rows, which is where most of it ends up.
-fn start_at_the_fringe(problem: &mut Problem, densities: &[f64]) {
+/// Starts with α on the rows of lowest density, which is where most of it ends up.
+fn start_at_lowest_densities(problem: &mut Problem, densities: &[f64]) {
     let mut order: Vec<usize> = (0..densities.len()).collect();
     order.sort_unstable_by(|&a, &b| densities[a].total_cmp(&densities[b]));
     let mut left = problem.sums[0];

@@ -1,4 +1,4 @@
-//! The fitted one-against-one classifier.
+//! The fitted one-vs-one classifier.
 
 use mercer_gram::Expansion;
 use mercer_kernels::{Data, Matrix, Row, Shape, Spare};
@@ -41,12 +41,12 @@ pub(super) fn pairs(count: usize) -> impl Iterator<Item = (usize, usize)> + Clon
 }
 
 /// The column of coefficients in which a vector of class `own` faces class `other`.
-pub(super) fn slot(own: usize, other: usize) -> usize {
+pub(super) fn coefficient_column(own: usize, other: usize) -> usize {
     other - usize::from(other > own)
 }
 
-/// A support vector classifier. It has a score for each pair of classes, in the order
-/// (0, 1), (0, 2), ..., (1, 2), ..., which is positive for the second of the two.
+/// A support vector classifier. Its decision function has a score for each pair of classes, in the
+/// order (0, 1), (0, 2), ..., (1, 2), ..., which is positive for the second of the two.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct SvcModel {
     classes: Vec<String>,
@@ -61,7 +61,7 @@ pub struct SvcModel {
 impl SvcModel {
     /// A classifier from its parts.
     ///
-    /// The expansion has a group of centres for each class, and a column of coefficients for each
+    /// The expansion has a group of centers for each class, and a column of coefficients for each
     /// other class, in order. `intercepts` and `sigmoids` have an entry for each pair.
     pub fn new(
         classes: Vec<String>,
@@ -74,17 +74,17 @@ impl SvcModel {
         model.check().map(|()| model)
     }
 
-    /// The support vectors, grouped by class, with their signed coefficients.
+    /// The support vectors, grouped by class, with their signed coefficients y α (LIBSVM's `sv_coef`).
     pub fn expansion(&self) -> &Expansion {
         &self.expansion
     }
 
-    /// Each pair's intercept.
+    /// Each pair's intercept b.
     pub fn intercepts(&self) -> &[f64] {
         &self.intercepts
     }
 
-    /// Each pair's calibration, if it has probabilities.
+    /// Each pair's Platt scaling, if it has probabilities.
     pub fn sigmoids(&self) -> Option<&[Sigmoid]> {
         self.sigmoids.as_deref()
     }
@@ -105,7 +105,8 @@ impl SvcModel {
         for (own, other, span) in [(a, b, 0..negatives), (b, a, negatives..rows.len())] {
             for (center, row) in self.support.iter().enumerate().skip(groups[..own].iter().sum()).take(groups[own]) {
                 if let Ok(place) = rows[span.clone()].binary_search(row) {
-                    coefficients[span.start + place] = self.expansion.coefficients()[(center, slot(own, other))];
+                    coefficients[span.start + place] =
+                        self.expansion.coefficients()[(center, coefficient_column(own, other))];
                 }
             }
         }
@@ -124,7 +125,7 @@ impl SvcModel {
     }
 
     /// Against each other class, whether `class` wins, and the score in its favour.
-    fn duels(&self, scores: &[f64], class: usize) -> impl Iterator<Item = (bool, f64)> {
+    fn pairwise_results(&self, scores: &[f64], class: usize) -> impl Iterator<Item = (bool, f64)> {
         let count = self.classes.len();
         let second_wins = |score: f64| score > 0.0 || score == 0.0 && self.ties == Ties::First;
         let as_second = (0..class).map(move |a| scores[self.first_pair(a) + class - a - 1]);
@@ -135,8 +136,9 @@ impl SvcModel {
     }
 
     /// A class's votes, and the sum of the scores in its favour.
-    fn tally(&self, scores: &[f64], class: usize) -> (usize, f64) {
-        self.duels(scores, class).fold((0, 0.0), |(votes, sum), (wins, score)| (votes + usize::from(wins), sum + score))
+    fn votes(&self, scores: &[f64], class: usize) -> (usize, f64) {
+        self.pairwise_results(scores, class)
+            .fold((0, 0.0), |(votes, sum), (wins, score)| (votes + usize::from(wins), sum + score))
     }
 }
 
@@ -185,21 +187,21 @@ impl Model for SvcModel {
             self.finish(sums, &mut scores);
             let winner = self.decide(&scores);
             // Only a class that clearly beats all others is safe from errors in the scores.
-            (error == 0.0 || self.duels(&scores, winner).all(|(_, score)| score > error)).then_some(winner)
+            (error == 0.0 || self.pairwise_results(&scores, winner).all(|(_, score)| score > error)).then_some(winner)
         })?;
         Ok(Predictions::Classes(winners))
     }
 
     fn decide(&self, scores: &[f64]) -> usize {
         let (count, mut best) = (self.classes.len(), (0, (0, f64::NEG_INFINITY)));
-        // A class that beats all others, as one nearly always does, also wins a knock-out.
-        let champion = (1..count)
+        // A class that beats all others, as one nearly always does, is found in one pass that keeps each pair's winner.
+        let candidate = (1..count)
             .fold(0, |held, next| if scores[self.first_pair(held) + next - held - 1] > 0.0 { next } else { held });
-        if self.tally(scores, champion).0 == count - 1 {
-            return champion;
+        if self.votes(scores, candidate).0 == count - 1 {
+            return candidate;
         }
         for class in 0..count {
-            let (votes, sum) = self.tally(scores, class);
+            let (votes, sum) = self.votes(scores, class);
             let rank = (votes, if self.ties == Ties::Score { sum } else { 0.0 });
             if rank > best.1 {
                 best = (class, rank);
@@ -212,7 +214,7 @@ impl Model for SvcModel {
     /// of a vote, as in scikit-learn.
     fn class_scores(&self, scores: &[f64], out: &mut [f64]) {
         for (class, out) in out.iter_mut().enumerate() {
-            let (votes, sum) = self.tally(scores, class);
+            let (votes, sum) = self.votes(scores, class);
             *out = if scores.len() == 1 { sum } else { votes as f64 + sum / (3.0 * (sum.abs() + 1.0)) };
         }
     }

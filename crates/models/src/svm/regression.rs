@@ -1,4 +1,13 @@
-//! epsilon-SVR and nu-SVR. Each row has two variables: one for each side of the tube.
+//! ε-SVR and ν-SVR, for targets z. Here α* belongs to rows above the tube and α to rows below it.
+//!
+//! ```text
+//! ε-SVR   min  ½ (α - α*)ᵀ K (α - α*) + ε eᵀ(α + α*) + zᵀ(α - α*)
+//!         subject to  eᵀ(α - α*) = 0,                       0 ≤ αᵢ, αᵢ* ≤ C wᵢ
+//! ν-SVR   min  ½ (α - α*)ᵀ K (α - α*) + zᵀ(α - α*)
+//!         subject to  eᵀ(α - α*) = 0,  eᵀ(α + α*) = C ν l,  0 ≤ αᵢ, αᵢ* ≤ C wᵢ
+//! ```
+//!
+//! Each row has two of the solver's variables, αᵢ* and -αᵢ. The prediction is Σ (αᵢ* - αᵢ) K(xᵢ, x) + b.
 
 use mercer_kernels::{AnyKernel, Data, Matrix, Sample};
 use mercer_solvers::qp::{Problem, Variable};
@@ -17,23 +26,23 @@ macro_rules! regressor {
             $type {
                 /// The kernel. The default is RBF with an automatic gamma.
                 kernel: AnyKernel = AnyKernel::default(),
-                /// The price of a unit of error outside the tube. Default 1.
+                /// The regularization parameter: the penalty on errors outside the tube.
                 c: f64 = 1.0 => Bounds::POSITIVE,
                 $(#[doc = $help])*
                 $own: f64 = $default => $bounds,
-                /// The largest violation of optimality that is left. Default 0.001. It shrinks with
+                /// The KKT violation at which the solver stops. It shrinks with
                 /// targets whose standard deviation, without outliers, is below 1, and grows past 1000.
                 tolerance: f64 = 1e-3 => Bounds::POSITIVE,
-                /// Whether the solver sets settled rows aside. It changes only the speed.
+                /// Whether the solver uses the shrinking heuristic. It changes only the speed.
                 shrinking: bool = true,
             }
         }
 
         impl $type {
-            /// Fits on the same rows as `earlier`, starting from its solution.
+            /// Fits on the same rows as `earlier`, with a warm start from its solution.
             pub fn refit(&self, dataset: &Dataset<'_>, earlier: Option<&Machine>, context: &Context) -> Result<Machine> {
                 self.validate()?;
-                Job { c: self.c, tube: $tube(self.$own), tolerance: self.tolerance, shrinking: self.shrinking }.fit(&self.kernel, dataset, earlier, context)
+                Trainer { c: self.c, tube: $tube(self.$own), tolerance: self.tolerance, shrinking: self.shrinking }.fit(&self.kernel, dataset, earlier, context)
             }
         }
 
@@ -51,7 +60,7 @@ regressor! {
     /// epsilon-support vector regression (Vapnik, 1995):
     /// minimise |w|² / 2 + C Σ weight × max(0, |error| - epsilon).
     Svr {
-        /// Errors up to this size are free. Default 0.1.
+        /// The half-width of the tube: errors up to this size have no loss.
         epsilon = 0.1 => Bounds::NON_NEGATIVE
     } => Tube::Epsilon
 }
@@ -59,7 +68,7 @@ regressor! {
 regressor! {
     /// nu-support vector regression (Schölkopf and others, 2000), which finds epsilon itself.
     NuSvr {
-        /// At most this share of rows lie outside the tube, and at least this share are support vectors. Default 0.5.
+        /// At most this share of rows lie outside the tube, and at least this share are support vectors.
         nu = 0.5 => Bounds::FRACTION
     } => Tube::Nu
 }
@@ -102,14 +111,14 @@ enum Tube {
     Nu(f64),
 }
 
-struct Job {
+struct Trainer {
     c: f64,
     tube: Tube,
     tolerance: f64,
     shrinking: bool,
 }
 
-impl Job {
+impl Trainer {
     fn fit(
         &self,
         kernel: &AnyKernel,
@@ -117,7 +126,8 @@ impl Job {
         earlier: Option<&Machine>,
         context: &Context,
     ) -> Result<Machine> {
-        let (targets, rows) = (dataset.values()?, dataset.rows_in_use());
+        let targets = dataset.values()?;
+        let rows = dataset.rows_in_use();
         if targets.ncols() != 1 {
             return Err(Error::WrongTarget("one number a row"));
         }
@@ -131,16 +141,13 @@ impl Job {
         // Targets are measured from a typical one, so that an offset costs the residuals no digits.
         let origin = Sample::new(Data::F64(targets), dataset.weights()).typical_moments()[0].mean;
         let variables = rows.iter().enumerate().flat_map(|(place, &row)| {
-            let (target, bound, guess) = (targets[(row, 0)] - origin, self.c * dataset.weight(row), guess[row]);
+            let target = targets[(row, 0)] - origin;
+            let bound = self.c * dataset.weight(row);
+            let guess = guess[row];
             let above = Variable { guess, ..Variable::new(place, target - epsilon, 0.0..=bound) };
-            [
-                above,
-                Variable {
-                    guess,
-                    group: u8::from(side_sum > 0.0),
-                    ..Variable::new(place, target + epsilon, -bound..=0.0)
-                },
-            ]
+            let group = u8::from(side_sum > 0.0);
+            let below = Variable { guess, group, ..Variable::new(place, target + epsilon, -bound..=0.0) };
+            [above, below]
         });
         let problem = Problem { variables: variables.collect(), sums: [side_sum, -side_sum] };
         let scale = target_scale(dataset)?;

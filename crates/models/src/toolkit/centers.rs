@@ -1,4 +1,4 @@
-//! The centres of a Nystroem approximation (Williams and Seeger, 2001).
+//! The centers of a Nystroem approximation (Williams and Seeger, 2001).
 
 use faer::{Mat, MatRef, Par};
 use mercer_gram::{Basis, Expansion, Gram};
@@ -32,9 +32,9 @@ pub(crate) fn stratified_sample(sizes: &[usize], count: usize, rng: &mut impl ra
     places
 }
 
-/// Centres with their kernel, and their own Gram matrix.
+/// Centers with their kernel, and their own Gram matrix.
 pub struct Landmarks {
-    /// The centres and their kernel.
+    /// The centers and their kernel.
     pub basis: Basis,
     /// Which training rows they are; none if they were given.
     pub rows: Vec<usize>,
@@ -43,7 +43,7 @@ pub struct Landmarks {
 }
 
 impl Landmarks {
-    /// Binds `kernel` to all of the data, and chooses centres.
+    /// Binds `kernel` to all of the data, and chooses centers.
     pub fn choose(kernel: &AnyKernel, centers: &Centers, dataset: &Dataset<'_>, context: &Context) -> Result<Self> {
         Self::choose_by_class(kernel, centers, dataset, dataset.classes().ok(), context)
     }
@@ -66,8 +66,8 @@ impl Landmarks {
         require(count > 0, "centers", "at least 1", count)?;
         context.compute.afford(
             48.0 * (count as f64).powi(2),
-            || format!("a model on {count} centres"),
-            "use fewer centres",
+            || format!("a model on {count} centers"),
+            "use fewer centers",
         )?;
         let class_of = |row: usize| classes.map_or(0, |classes| classes.ids()[row]);
         let mut members = vec![Vec::new(); classes.map_or(1, |classes| classes.names().len())];
@@ -126,7 +126,7 @@ impl Landmarks {
 
     /// The landmarks of a basis that has rows of its own.
     pub fn of_basis(basis: Basis, context: &Context) -> Result<Self> {
-        let rows = basis.rows().ok_or(crate::core::Error::Inconsistent("centres are rows of features or strings"))?;
+        let rows = basis.rows().ok_or(crate::core::Error::Inconsistent("centers are rows of features or strings"))?;
         let gram = basis.cross::<f64>(rows, &context.compute)?.view().transpose().to_owned();
         Ok(Self { basis, rows: Vec::new(), gram })
     }
@@ -136,18 +136,21 @@ impl Landmarks {
         Ok(self)
     }
 
-    /// Each centre's mean kernel value with the centres, which is near its mean over the data.
-    pub fn origin(&self, is_centred: bool) -> Vec<f64> {
-        self.gram.col_iter().map(|column| if is_centred { column.sum() / column.nrows() as f64 } else { 0.0 }).collect()
+    /// Each center's mean kernel value with the centers, which is near its mean over the data.
+    pub fn origin(&self, is_centered: bool) -> Vec<f64> {
+        self.gram
+            .col_iter()
+            .map(|column| if is_centered { column.sum() / column.nrows() as f64 } else { 0.0 })
+            .collect()
     }
 
-    /// T with Tᵀ K T = I on the centres, so that k(x, centres) T are features whose dot products
-    /// approximate the kernel. A centre that the others explain to `share` adds no column.
+    /// T with Tᵀ K T = I on the centers, so that k(x, centers) T are features whose dot products
+    /// approximate the kernel. A center that the others explain to `share` adds no column.
     pub fn whitener(&self, share: f64, par: Par) -> Result<Mat<f64>> {
         Ok(EquilibratedCholesky::truncated(self.gram.clone(), share, par)?.whitener(par))
     }
 
-    /// The machine with a row of coefficients for each centre.
+    /// The machine with a row of coefficients for each center.
     pub fn machine(
         self,
         coefficients: MatRef<'_, f64>,

@@ -166,12 +166,12 @@ impl Coordinates {
         }
     }
 
-    /// A point near the mean of the design's rows, or zeros unless `is_centred`.
-    pub fn origin(&self, landmarks: &Landmarks, is_centred: bool, context: &Context) -> Result<Vec<f64>> {
+    /// A point near the mean of the design's rows, or zeros unless `is_centered`.
+    pub fn origin(&self, landmarks: &Landmarks, is_centered: bool, context: &Context) -> Result<Vec<f64>> {
         let (basis, count) = (&landmarks.basis, landmarks.basis.len());
         match (self, basis.rows()) {
-            (Self::Kernel, _) => Ok(landmarks.origin(is_centred)),
-            (_, Some(centers)) if is_centred => {
+            (Self::Kernel, _) => Ok(landmarks.origin(is_centered)),
+            (_, Some(centers)) if is_centered => {
                 self.design(centers, Some(basis), &context.compute)?.typical_row(&(0..count).collect::<Vec<_>>())
             }
             _ => Ok(vec![0.0; self.count(count)]),

@@ -10,7 +10,7 @@ use mercer_solvers::dense::{add_scaled, product};
 use crate::core::error::consistent;
 use crate::core::{Error, Result};
 
-/// X: the rows themselves, their features, or their kernel values against some centres. Its columns may
+/// X: the rows themselves, their features, or their kernel values against some centers. Its columns may
 /// then be [rotated](Design::rotated).
 pub struct Design<'a> {
     data: Data<'a>,
@@ -89,7 +89,7 @@ impl<'a> Design<'a> {
         }
     }
 
-    /// The centres, if X is computed from them in each product.
+    /// The centers, if X is computed from them in each product.
     fn computed(&self) -> Option<&'a Basis> {
         self.basis.filter(|_| self.stored.is_none())
     }
@@ -305,7 +305,7 @@ impl<'a> Design<'a> {
     }
 
     /// How unusual each row is, as a cheap stand-in for its leverage: the reciprocal of its mean
-    /// kernel value with some of the centres. Without centres all rows are alike.
+    /// kernel value with some of the centers. Without centers all rows are alike.
     pub fn leverage_scores(&self) -> Result<Vec<f64>> {
         let Some(centers) = self.basis.filter(|basis| basis.kernel().is_some() && self.rotation.is_none()) else {
             return Ok(vec![1.0; self.rows()]);

@@ -49,7 +49,7 @@ pub struct Machine {
 static NOVELTY: LazyLock<[String; 2]> = LazyLock::new(|| ["normal".into(), "outlier".into()]);
 
 impl Machine {
-    /// A machine from its parts. `support` names the training row of each centre, or is empty.
+    /// A machine from its parts. `support` names the training row of each center, or is empty.
     pub fn new(
         expansion: Expansion,
         offsets: Vec<f64>,
@@ -262,7 +262,7 @@ impl Model for Machine {
         )?;
         consistent(
             self.support.is_empty() || self.support.len() == self.expansion.basis().len(),
-            "one row number a centre",
+            "one row number a center",
         )?;
         let fits = match self.head {
             Head::Regression | Head::Embedding => true,

@@ -12,7 +12,7 @@ use crate::toolkit::design::Design;
 /// targets, then 1. Sums over the same origin add up.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Sums {
-    /// A point near the features' mean, which keeps centring from cancelling digits.
+    /// A point near the features' mean, which keeps centering from cancelling digits.
     pub(crate) origin: Vec<f64>,
     pub(crate) products: Matrix,
 }
@@ -23,7 +23,7 @@ impl Sums {
         let (width, size) = (origin.len(), origin.len() + targets + 1);
         context.compute.afford(
             40.0 * (size as f64).powi(2),
-            || format!("a model on {width} features or centres"),
+            || format!("a model on {width} features or centers"),
             "use fewer of them",
         )?;
         Ok(Self { origin, products: Matrix::zeros(size, size) })
@@ -91,11 +91,11 @@ impl Sums {
     }
 
     /// The features' sums of products with themselves and with the targets: about the mean if
-    /// `centre`, and otherwise about the origin.
-    pub fn scatter(&self, centre: bool) -> (Mat<f64>, Mat<f64>) {
+    /// `center`, and otherwise about the origin.
+    pub fn scatter(&self, center: bool) -> (Mat<f64>, Mat<f64>) {
         let (width, last) = (self.width(), self.products.nrows() - 1);
         let totals: Vec<f64> =
-            (0..last).map(|i| if centre { self.product(i, last) / self.weight().sqrt() } else { 0.0 }).collect();
+            (0..last).map(|i| if center { self.product(i, last) / self.weight().sqrt() } else { 0.0 }).collect();
         let entry = |i, j| self.product(i, j) - totals[i] * totals[j];
         (Mat::from_fn(width, width, entry), Mat::from_fn(width, self.targets(), |i, j| entry(i, width + j)))
     }

@@ -21,7 +21,7 @@ impl<'a> Training<'a> {
     /// Binds `kernel` to the weighted rows and lends the result to `fit`.
     ///
     /// If `has_intercept`, the coefficients will sum to zero, so that under the linear kernel a
-    /// shift of the data changes only the intercept. The rows are then centred, since an offset
+    /// shift of the data changes only the intercept. The rows are then centered, since an offset
     /// would cost the Gram matrix most of its digits.
     pub fn with<R>(
         kernel: &AnyKernel,
@@ -31,7 +31,7 @@ impl<'a> Training<'a> {
         fit: impl FnOnce(&Training<'_>) -> Result<R>,
     ) -> Result<R> {
         let data = dataset.data();
-        let mut centred = None;
+        let mut centered = None;
         if has_intercept && data.is_dense() && kernel.form().is_linear() {
             let origin = Design::of_features(data, None, &context.compute)?.typical_row(&dataset.rows_in_use())?;
             let mut rows = Matrix::zeros(data.len(), origin.len());
@@ -42,19 +42,19 @@ impl<'a> Training<'a> {
                     .for_each(|(out, (value, origin))| *out = value - origin);
                 Ok::<_, crate::core::Error>(())
             })?;
-            centred = Some((rows, origin));
+            centered = Some((rows, origin));
         }
-        let (rows, origin) = centred.unzip();
+        let (rows, origin) = centered.unzip();
         let gram = Gram::weighted(kernel, rows.as_ref().map_or(data, Data::from), dataset.weights(), &context.compute)?;
         fit(&Training { gram, data, origin })
     }
 
-    /// Whether the Gram matrix is that of centred rows.
-    pub fn is_centred(&self) -> bool {
+    /// Whether the Gram matrix is that of centered rows.
+    pub fn is_centered(&self) -> bool {
         self.origin.is_some()
     }
 
-    /// The given rows, as they were before any centring.
+    /// The given rows, as they were before any centering.
     pub fn basis(&self, rows: &[usize]) -> Result<Basis> {
         match (&self.origin, self.gram.kernel()) {
             (Some(_), Some(kernel)) => Ok(Basis::new(kernel.clone(), self.data.select(rows))?),
@@ -62,7 +62,7 @@ impl<'a> Training<'a> {
         }
     }
 
-    /// How much larger each of the expansion's sums is than it was on the centred rows.
+    /// How much larger each of the expansion's sums is than it was on the centered rows.
     pub fn shifts(&self, expansion: &Expansion) -> Result<Vec<f64>> {
         match &self.origin {
             Some(origin) => Ok(expansion.evaluate_row(Row::Dense(origin), &mut Default::default(), <[f64]>::to_vec)?),
@@ -70,9 +70,9 @@ impl<'a> Training<'a> {
         }
     }
 
-    /// The weights on the rows themselves of the linear functions with these coefficients on the centred
+    /// The weights on the rows themselves of the linear functions with these coefficients on the centered
     /// rows, and the offsets that then go with `offsets`.
-    pub fn uncentred(&self, coefficients: faer::MatRef<'_, f64>, offsets: &[f64]) -> Result<(Primal, Vec<f64>)> {
+    pub fn uncentered(&self, coefficients: faer::MatRef<'_, f64>, offsets: &[f64]) -> Result<(Primal, Vec<f64>)> {
         let weights = Design::of_rows(self.gram.data(), self.gram.compute())?.transposed_times(coefficients)?;
         let origin = self.origin.as_deref().unwrap_or_default();
         let shifted = |(offset, weights): (&f64, faer::ColRef<'_, f64>)| {
@@ -82,7 +82,7 @@ impl<'a> Training<'a> {
         Ok((Primal { map: None, weights: weights.as_ref().into() }, offsets))
     }
 
-    /// The machine that predicts by `primal`, which is on the rows as they were before any centring. It
+    /// The machine that predicts by `primal`, which is on the rows as they were before any centering. It
     /// keeps a row of `coefficients` for each training row.
     pub fn primal_machine(
         &self,

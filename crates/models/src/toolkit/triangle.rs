@@ -8,12 +8,12 @@ use super::design::Design;
 use crate::core::{Context, Dataset, Result};
 
 /// R with RᵀR = Σ weight z zᵀ, where z is 1, then a row's features less an origin, then its targets.
-/// Past its first row and column, it is the factor of the centred rows.
+/// Past its first row and column, it is the factor of the centered rows.
 pub struct Triangle {
     factor: Mat<f64>,
-    /// Zeros if nothing is centred. The constant is then 0 too.
+    /// Zeros if nothing is centered. The constant is then 0 too.
     origin: Vec<f64>,
-    is_centred: bool,
+    is_centered: bool,
 }
 
 impl Triangle {
@@ -22,7 +22,7 @@ impl Triangle {
         design: &Design<'_>,
         dataset: &Dataset<'_>,
         targets: Option<MatRef<'_, f64>>,
-        is_centred: bool,
+        is_centered: bool,
         context: &Context,
     ) -> Result<Self> {
         let (width, rows) = (design.width(), dataset.rows_in_use());
@@ -32,22 +32,22 @@ impl Triangle {
             || format!("least squares on {width} features"),
             "use fewer of them",
         )?;
-        let origin = if is_centred { design.typical_row(&rows)? } else { vec![0.0; width] };
+        let origin = if is_centered { design.typical_row(&rows)? } else { vec![0.0; width] };
         let mut factor = Mat::zeros(size, size);
         // Without the constant, an empty first column would make faer shift the others up a row.
-        factor[(0, 0)] = f64::from(!is_centred);
+        factor[(0, 0)] = f64::from(!is_centered);
         for rows in rows.chunks((2 * size).max(1024)) {
             context.compute.proceed()?;
             let panel = design.panel(rows)?;
             let entry = |place: usize, column: usize| match (column.checked_sub(1), targets) {
-                (None, _) => f64::from(is_centred),
+                (None, _) => f64::from(is_centered),
                 (Some(column), Some(targets)) if column >= width => targets[(rows[place], column - width)],
                 (Some(column), _) => panel[(place, column)] - origin[column],
             };
             let roots: Vec<f64> = rows.iter().map(|&row| dataset.weight(row).sqrt()).collect();
             add_rows(&mut factor, Mat::from_fn(rows.len(), size, |i, j| roots[i] * entry(i, j)).as_ref());
         }
-        Ok(Self { factor, origin, is_centred })
+        Ok(Self { factor, origin, is_centered })
     }
 
     /// The square factor of the features.
@@ -55,12 +55,12 @@ impl Triangle {
         self.factor.submatrix(1, 1, self.origin.len(), self.origin.len())
     }
 
-    /// The mean of each feature and then of each target; zeros if nothing is centred.
+    /// The mean of each feature and then of each target; zeros if nothing is centered.
     pub fn means(&self) -> Vec<f64> {
         let mean = |column: usize| {
             self.origin.get(column).unwrap_or(&0.0) + self.factor[(0, 1 + column)] / self.factor[(0, 0)]
         };
-        (0..self.factor.ncols() - 1).map(|column| if self.is_centred { mean(column) } else { 0.0 }).collect()
+        (0..self.factor.ncols() - 1).map(|column| if self.is_centered { mean(column) } else { 0.0 }).collect()
     }
 
     /// The ridge regression of the targets on the features, and its intercepts.

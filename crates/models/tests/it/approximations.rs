@@ -1,4 +1,4 @@
-//! Approximate feature maps, and models on centres.
+//! Approximate feature maps, and models on centers.
 
 use mercer_models::gram::Gram;
 use mercer_models::kernels::{AnyKernel, Data, Matrix, OwnedData, linear};
@@ -86,7 +86,7 @@ fn maps_work_in_a_saved_pipeline_on_any_storage_and_row_by_row() {
 }
 
 #[test]
-fn a_model_on_centres_is_its_primal_twin_on_nystroem_features() {
+fn a_model_on_centers_is_its_primal_twin_on_nystroem_features() {
     let (rows, context) = (normal(400, 4, 3), Context::default());
     let (targets, weights) = (wavy(&rows, 3), (0..400).map(|row| f64::from(row % 3)).collect::<Vec<_>>());
     let classes = ranked(&targets, 3);
@@ -111,7 +111,7 @@ fn a_model_on_centres_is_its_primal_twin_on_nystroem_features() {
 }
 
 #[test]
-fn a_perceptron_on_centres_refuses_to_learn_online_or_past_the_budget() {
+fn a_perceptron_on_centers_refuses_to_learn_online_or_past_the_budget() {
     let (rows, context) = (normal(4000, 4, 3), Context::default());
     let classes = ranked(&wavy(&rows, 3), 2);
     let (dataset, estimator) = (Dataset::new(&rows, &classes).unwrap(), KernelPerceptron::default().centers(40));
@@ -119,7 +119,7 @@ fn a_perceptron_on_centres_refuses_to_learn_online_or_past_the_budget() {
     for (refusal, words) in [
         (model.update(&dataset, &context).err(), "cannot learn online"),
         (estimator.start(classes.names().to_vec(), (&rows).into(), &context).err(), "cannot learn online"),
-        (estimator.fit_in(&dataset, &context.memory(1 << 20)).err(), "use fewer centres, or logistic"),
+        (estimator.fit_in(&dataset, &context.memory(1 << 20)).err(), "use fewer centers, or logistic"),
     ] {
         assert!(refusal.unwrap().to_string().contains(words));
     }
@@ -144,7 +144,7 @@ fn sums_of_chunks_merge_to_the_fit_in_memory() {
 
     let unlike =
         NystroemSums::new(&AnyKernel::default(), &50.into(), &dataset, true, &context.clone().seed(1)).unwrap();
-    assert!(merged.merge(&unlike).unwrap_err().to_string().contains("different centres"));
+    assert!(merged.merge(&unlike).unwrap_err().to_string().contains("different centers"));
 }
 
 #[test]

@@ -361,7 +361,7 @@ fn preimages() {
 }
 
 #[test]
-fn uncentred_pca_reproduces_the_gram_matrix() {
+fn uncentered_pca_reproduces_the_gram_matrix() {
     let rows = normal(12, 3, 0);
     let gram_of = |kernel: AnyKernel, rows: &Matrix| {
         Gram::new(&kernel, rows, &Default::default()).unwrap().matrix::<f64>().unwrap()

@@ -36,9 +36,9 @@ fn the_statistics_are_those_of_their_definitions() {
         1e-13,
     );
 
-    let centring = Matrix::from_fn(150, 150, |i, j| f64::from(i == j) - 1.0 / 150.0);
+    let centering = Matrix::from_fn(150, 150, |i, j| f64::from(i == j) - 1.0 / 150.0);
     for y in [normal(150, 3, 2), signs(&x)] {
-        let [k, l] = [&x, &y].map(|rows| gram(&rbf(0.5), rows, rows).view() * centring.view());
+        let [k, l] = [&x, &y].map(|rows| gram(&rbf(0.5), rows, rows).view() * centering.view());
         assert_near(
             &[independence(&x, &y, 0).statistic],
             &[(k * l).diagonal().column_vector().sum() / (150.0 * 150.0)],

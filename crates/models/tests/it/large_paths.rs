@@ -192,7 +192,7 @@ fn the_gaussian_process_recovers_from_a_start_with_far_too_little_noise() {
 }
 
 #[test]
-fn kernel_k_means_separates_rings_with_and_without_centres() {
+fn kernel_k_means_separates_rings_with_and_without_centers() {
     let rows = kernels::Matrix::from_fn(300, 2, |i, j| {
         [0.3, 3.0][i % 2] * (i as f64 * 0.77 + j as f64 * std::f64::consts::FRAC_PI_2).sin()
     });
@@ -204,9 +204,9 @@ fn kernel_k_means_separates_rings_with_and_without_centres() {
     }
 }
 
-/// With every row a centre the two are one problem, but only the second skips rows by their bounds.
+/// With every row a center the two are one problem, but only the second skips rows by their bounds.
 #[test]
-fn k_means_on_centres_takes_the_steps_of_the_exact_one() {
+fn k_means_on_centers_takes_the_steps_of_the_exact_one() {
     let rows = normal(400, 6, 5);
     let dataset = Dataset::new(&rows, Target::None).unwrap();
     let estimator = KernelKMeans::default().clusters(5).start_rows(vec![0, 1, 2, 3, 4]);

@@ -82,7 +82,7 @@ class Nystroem(_FeatureMap):
         self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Draws the centres from the rows. `y` is not used."""
+        """Draws the centers from the rows. `y` is not used."""
         rows = self._training_rows(X)
         total, wanted = _inputs.count(rows), whole("n_components", self.n_components)
         kernel = self._native_kernel(rows, _native.Problem(None))
@@ -107,7 +107,7 @@ class Nystroem(_FeatureMap):
 
     @property
     def normalization_(self) -> Floats | None:
-        """The inverse square root of the centres' own Gram matrix."""
+        """The inverse square root of the centers' own Gram matrix."""
         check_is_fitted(self)
         return self._map.normalization()
 

@@ -1,4 +1,4 @@
-"""Ridge regression on a sample of centres, in memory or a chunk at a time."""
+"""Ridge regression on a sample of centers, in memory or a chunk at a time."""
 
 from typing import Any, Self
 
@@ -31,10 +31,10 @@ class NystroemRidge(KernelRegressor):
     """Kernel ridge regression on `n_components` training rows, in memory of the order of their number squared.
 
     It is the model of scikit-learn's `Nystroem` followed by `Ridge`, and with the same `random_state`
-    has the same centres, but never stores the features. Automatic kernel parameters are drawn from
-    the centres. After a fit, `components_` are the centres and `dual_coef_` their coefficients.
+    has the same centers, but never stores the features. Automatic kernel parameters are drawn from
+    the centers. After a fit, `components_` are the centers and `dual_coef_` their coefficients.
 
-    A `fit` with many rows and centres iterates, until its relative residual is below `tol`. All
+    A `fit` with many rows and centers iterates, until its relative residual is below `tol`. All
     else is solved directly, to rounding.
     """
 
@@ -89,7 +89,7 @@ class NystroemRidge(KernelRegressor):
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Adds a chunk of rows, and solves for all rows so far. After an error the model is as it was.
 
-        The centres come from the first chunk, which should stand for all of the rows.
+        The centers come from the first chunk, which should stand for all of the rows.
         """
         if not self.__sklearn_is_fitted__():
             rows, problem = self._prepare(X, y, sample_weight)
@@ -131,14 +131,14 @@ class NystroemRidge(KernelRegressor):
 
     @property
     def components_(self) -> Rows:
-        """The centres."""
+        """The centers."""
         if self.kernel_ is None:
-            raise AttributeError("a model with a precomputed or callable kernel keeps no centres")
+            raise AttributeError("a model with a precomputed or callable kernel keeps no centers")
         return self._structure().rows
 
     @property
     def dual_coef_(self) -> Floats:
-        """The coefficient of each centre, for each target."""
+        """The coefficient of each center, for each target."""
         return self._shaped(self._structure().coefficients)
 
     @property

@@ -85,7 +85,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelModel):
         if number("tol", self.tol) != 0:
             settings["tolerance"] = positive("tol", self.tol)
         limit = None if self.max_iter is None else whole("max_iter", self.max_iter)
-        # Without centres the seed only starts the iteration, so by default a fit repeats to the bit.
+        # Without centers the seed only starts the iteration, so by default a fit repeats to the bit.
         drawn = 0 if self.n_centers is None and self.random_state is None else seed(self.random_state)
         return _native.Estimator("pca", kernel, settings, seed=drawn, iterations=limit)
 
@@ -169,7 +169,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelModel):
 
     @property
     def eigenvalues_(self) -> Floats:
-        """The eigenvalues of the centred Gram matrix, largest first."""
+        """The eigenvalues of the centered Gram matrix, largest first."""
         check_is_fitted(self)
         return self._padded(self._eigenvalues)
 

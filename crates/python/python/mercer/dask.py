@@ -101,7 +101,7 @@ def _sum(reader: "NystroemRidge", nothing: _native.Sums, number: int, block: Any
 class NystroemRidge(_nystroem_ridge.NystroemRidge):
     """`mercer.NystroemRidge` on a Dask array or data frame, with the result of the fit on one machine.
 
-    Each block is reduced to sums where it lies, and only the centres and the sums travel.
+    Each block is reduced to sums where it lies, and only the centers and the sums travel.
     `predict` of a Dask collection is lazy.
     """
 

@@ -1,4 +1,4 @@
-//! The largest eigenpairs of a centred Gram matrix.
+//! The largest eigenpairs of a centered Gram matrix.
 //!
 //! A few are found by a block Krylov method: the search space grows by the residuals of the best
 //! Ritz vectors, which is block Lanczos with full reorthogonalisation and a thick restart. faer's
@@ -11,7 +11,7 @@ use faer::{ColRef, Mat, MatRef, Par};
 use rand::RngExt;
 
 use crate::dense::{add_product, add_squares, eigenpairs, product, watched_eigenpairs};
-use crate::{Centred, Precision, Progress, Report, Resources, Result, Stop};
+use crate::{Centered, Precision, Progress, Report, Resources, Result, Stop};
 use filter::Filtered;
 
 /// Eigenvalues that stand clear of rounding, largest first, with their vectors.
@@ -32,7 +32,7 @@ pub struct Eigenpairs {
 }
 
 /// The `count` largest eigenpairs, each with a residual of at most `tolerance` times its eigenvalue.
-pub fn largest(matrix: &Centred<'_>, count: usize, tolerance: f64, resources: Resources<'_>) -> Result<Eigenpairs> {
+pub fn largest(matrix: &Centered<'_>, count: usize, tolerance: f64, resources: Resources<'_>) -> Result<Eigenpairs> {
     let n = matrix.rows();
     let (width, fits) = (block_width(count.min(n)), resources.afford(n, 2.0).is_ok());
     let is_small = n <= SMALL
@@ -67,7 +67,7 @@ fn share(residual: ColRef<'_, f64>, value: f64, noise: f64, tolerance: f64) -> f
 
 /// The pairs of a small matrix; `None` if another method had better start afresh.
 fn filtered(
-    matrix: &Centred<'_>,
+    matrix: &Centered<'_>,
     count: usize,
     tolerance: f64,
     resources: Resources<'_>,
@@ -91,8 +91,8 @@ fn filtered(
         return Ok(Some(Eigenpairs { values, vectors, negative: None, report, is_blurred: false }));
     }
     let (rows, ones) = (whole.nrows(), vec![1.0; whole.nrows()]);
-    // It is centred already, but still has the rounding of the matrix that it came from.
-    let mut plain = Centred::new(&whole, &ones, false);
+    // It is centered already, but still has the rounding of the matrix that it came from.
+    let mut plain = Centered::new(&whole, &ones, false);
     plain.magnitude = matrix.magnitude;
     (8 * width <= rows).then(|| krylov(&plain, vectors, count, tolerance, resources)).transpose()
 }
@@ -116,7 +116,7 @@ fn append(to: &mut Mat<f64>, columns: MatRef<'_, f64>) {
 }
 
 impl Space {
-    fn new(matrix: &Centred<'_>, capacity: usize) -> Self {
+    fn new(matrix: &Centered<'_>, capacity: usize) -> Self {
         Self {
             basis: matrix.matrix.room_for(capacity),
             images: matrix.matrix.room_for(capacity),
@@ -157,14 +157,14 @@ impl Space {
 }
 
 /// Short random vectors.
-fn random_block(matrix: &Centred<'_>, width: usize, resources: Resources<'_>) -> Mat<f64> {
+fn random_block(matrix: &Centered<'_>, width: usize, resources: Resources<'_>) -> Mat<f64> {
     let (n, mut rng) = (matrix.rows(), resources.rng());
     Mat::from_fn(n, width, |_, _| 0.01 * (rng.random::<f64>() - 0.5) / (n as f64).sqrt())
 }
 
 /// The first block: random vectors, to which a large matrix adds the leading ones of a low-rank
 /// factor. That costs a fraction of a product, and saves about two.
-fn first_block(matrix: &Centred<'_>, width: usize, resources: Resources<'_>) -> Result<Mat<f64>> {
+fn first_block(matrix: &Centered<'_>, width: usize, resources: Resources<'_>) -> Result<Mat<f64>> {
     let (n, par) = (matrix.rows(), resources.par);
     resources.afford(n, 6.0 * width as f64 / n as f64)?;
     let mut block = random_block(matrix, width, resources);
@@ -184,7 +184,7 @@ fn first_block(matrix: &Centred<'_>, width: usize, resources: Resources<'_>) -> 
 }
 
 fn krylov(
-    matrix: &Centred<'_>,
+    matrix: &Centered<'_>,
     first: Mat<f64>,
     count: usize,
     tolerance: f64,

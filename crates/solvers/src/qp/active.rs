@@ -1,4 +1,4 @@
-//! The variables still in play, and those set aside (shrinking).
+//! The active set, and the variables that shrinking has taken out of it (Joachims, 1999).
 
 use pulp::Arch;
 
@@ -6,7 +6,7 @@ use super::{Matrix, Precision, Problem, Variable};
 use crate::vectorized;
 use crate::{Error, Result};
 
-/// Flags of a variable's state.
+/// Flags of a variable's state. `RISES` is membership of I_up, and `FALLS` of I_low.
 pub const RISES: u8 = 1;
 pub const FALLS: u8 = 2;
 pub const FREE: u8 = RISES | FALLS;
@@ -23,26 +23,29 @@ pub fn group_of(state: u8) -> usize {
     usize::from(state & SECOND_GROUP != 0)
 }
 
-/// The largest residual that can rise and the smallest that can fall, in one group.
+/// The two sides of one group's KKT condition.
 #[derive(Debug, Clone, Copy)]
 pub struct Extremes {
-    pub rising: f64,
-    pub falling: f64,
+    /// m(α): the largest residual in I_up.
+    pub max_up: f64,
+    /// M(α): the smallest residual in I_low.
+    pub min_low: f64,
 }
 
 impl Extremes {
-    pub const NONE: Self = Self { rising: f64::NEG_INFINITY, falling: f64::INFINITY };
+    pub const NONE: Self = Self { max_up: f64::NEG_INFINITY, min_low: f64::INFINITY };
 
+    /// The KKT violation, m(α) - M(α).
     pub fn gap(self) -> f64 {
-        (self.rising - self.falling).max(0.0)
+        (self.max_up - self.min_low).max(0.0)
     }
 
     /// The middle of the two, or the one that exists.
     pub fn middle(self) -> f64 {
-        match (self.rising.is_finite(), self.falling.is_finite()) {
-            (true, true) => 0.5 * (self.rising + self.falling),
-            (true, false) => self.rising,
-            (false, true) => self.falling,
+        match (self.max_up.is_finite(), self.min_low.is_finite()) {
+            (true, true) => 0.5 * (self.max_up + self.min_low),
+            (true, false) => self.max_up,
+            (false, true) => self.min_low,
             (false, false) => 0.0,
         }
     }
@@ -57,7 +60,7 @@ pub struct Moves {
 }
 
 impl Moves {
-    /// The moves of (variable, change) pairs in ascending order. Twins on one row are merged.
+    /// The moves of (variable, change) pairs in ascending order. Two variables of one row are merged.
     pub fn of(problem: &Problem, changes: impl Iterator<Item = (usize, f64)>) -> Self {
         let mut moves = Self::default();
         for (row, change) in
@@ -133,7 +136,7 @@ impl Subset {
     pub fn extremes(&self, groups: usize, arch: Arch) -> Result<[Extremes; 2]> {
         let mut extremes = [Extremes::NONE; 2];
         for (group, extremes) in extremes.iter_mut().enumerate().take(groups) {
-            let (rising, falling, finite) = vectorized(
+            let (max_up, min_low, finite) = vectorized(
                 arch,
                 #[inline(always)]
                 || ordered_extremes(&self.residuals, &self.states, group as u8 * SECOND_GROUP),
@@ -142,7 +145,7 @@ impl Subset {
                 return Err(Error::Overflow);
             }
             let value = |key: i64| f64::from_bits(ordered(key) as u64);
-            *extremes = Extremes { rising: value(rising), falling: value(falling) };
+            *extremes = Extremes { max_up: value(max_up), min_low: value(min_low) };
         }
         Ok(extremes)
     }
@@ -158,33 +161,33 @@ fn ordered(bits: i64) -> i64 {
 #[inline(always)]
 fn ordered_extremes(residuals: &[f64], states: &[u8], group: u8) -> (i64, i64, bool) {
     let [lowest, highest] = [f64::NEG_INFINITY, f64::INFINITY].map(|end| ordered(end.to_bits() as i64));
-    let (mut rising, mut falling, mut largest) = (lowest, highest, 0);
+    let (mut max_up, mut min_low, mut largest) = (lowest, highest, 0);
     for (residual, &state) in residuals.iter().zip(states) {
         let key = ordered(residual.to_bits() as i64);
-        rising = rising.max(if state & (RISES | SECOND_GROUP) == RISES | group { key } else { lowest });
-        falling = falling.min(if state & (FALLS | SECOND_GROUP) == FALLS | group { key } else { highest });
+        max_up = max_up.max(if state & (RISES | SECOND_GROUP) == RISES | group { key } else { lowest });
+        min_low = min_low.min(if state & (FALLS | SECOND_GROUP) == FALLS | group { key } else { highest });
         largest = largest.max(residual.abs().to_bits());
     }
-    (rising, falling, largest < f64::INFINITY.to_bits())
+    (max_up, min_low, largest < f64::INFINITY.to_bits())
 }
 
-/// Variables that were set aside together, with the values that the others had at the time.
+/// Variables that were shrunk together, with the values that the others had at the time.
 #[derive(Debug)]
 struct Generation {
-    aside: Subset,
+    shrunk: Subset,
     others: Vec<(usize, f64)>,
 }
 
-/// The variables that were set aside. Their residuals are stale until they are restored.
+/// The variables that were shrunk. Their residuals are stale until they are restored.
 #[derive(Debug, Default)]
-pub struct Shelf(Vec<Generation>);
+pub struct ShrunkSet(Vec<Generation>);
 
-impl Shelf {
+impl ShrunkSet {
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 
-    /// Sets aside the variables that are at a bound and could not pair up with any other, if
+    /// Shrinks the variables that are at a bound and are in no violating pair, if
     /// there are enough of them to be worth the repacking.
     pub fn shrink(
         &mut self,
@@ -197,8 +200,8 @@ impl Shelf {
         let [first, second] = *extremes;
         let is_needed = |residual: f64, state: u8| {
             let pick = |first: f64, second: f64| if state & SECOND_GROUP == 0 { first } else { second };
-            (state & RISES != 0) & (residual >= pick(first.falling, second.falling))
-                | (state & FALLS != 0) & (residual <= pick(first.rising, second.rising))
+            (state & RISES != 0) & (residual >= pick(first.min_low, second.min_low))
+                | (state & FALLS != 0) & (residual <= pick(first.max_up, second.max_up))
         };
         let needed: usize = vectorized(
             arch,
@@ -215,13 +218,15 @@ impl Shelf {
         if 5 * needed > 4 * active.len() {
             return;
         }
-        let [kept, aside] = [true, false]
+        let [kept, shrunk] = [true, false]
             .map(|side| Subset::of(problem, active.members().filter(|member| is_needed(member.1, member.2) == side)));
-        self.0.push(Generation { aside, others: kept.variables.iter().map(|&index| (index, values[index])).collect() });
+        self.0
+            .push(Generation { shrunk, others: kept.variables.iter().map(|&index| (index, values[index])).collect() });
         *active = kept;
     }
 
-    /// Brings every variable back, updating each from the coefficients that changed since it left.
+    /// Brings every variable back, updating each from the coefficients that changed since it left
+    /// (LIBSVM's gradient reconstruction).
     pub fn restore(
         &mut self,
         active: &mut Subset,
@@ -237,10 +242,10 @@ impl Shelf {
         let mut collect =
             |subset: &Subset| subset.members().for_each(|(index, residual, _)| residuals[index] = residual);
         collect(active);
-        for Generation { mut aside, others } in self.0.drain(..) {
+        for Generation { mut shrunk, others } in self.0.drain(..) {
             let moves = Moves::of(problem, others.into_iter().map(|(index, then)| (index, values[index] - then)));
-            aside.apply(problem, matrix, precision, &moves)?;
-            collect(&aside);
+            shrunk.apply(problem, matrix, precision, &moves)?;
+            collect(&shrunk);
         }
         let states = problem.variables.iter().zip(values).map(|(variable, &value)| state_of(variable, value));
         *active = Subset::of(problem, states.enumerate().map(|(index, state)| (index, residuals[index], state)));

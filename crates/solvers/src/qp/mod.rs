@@ -5,25 +5,32 @@
 //! subject to  lower ≤ β ≤ upper,  and  Σ β = a given sum over each of one or two groups.
 //! ```
 //!
-//! The *residual* of a variable is its target less (K β) at its row. β is optimal when, in each
-//! group, no variable that can rise has a larger residual than one that can fall. The largest
-//! such excess is the *gap*, and the residual that the free variables share is the *offset*.
+//! In LIBSVM's terms (Chang and Lin, 2011, section 4.1), β = y α and `target` = -y p. The *residual*
+//! of a variable, its target less (K β) at its row, is then -y ∇f(α). A variable that can rise is in
+//! I_up, and one that can fall is in I_low. In each group, the KKT conditions are
+//!
+//! ```text
+//! m(α) = the largest residual in I_up  ≤  M(α) = the smallest residual in I_low.
+//! ```
+//!
+//! The *gap* is the KKT violation m(α) - M(α), not the duality gap. The residual that the free
+//! variables share is the *offset*: the intercept b, or LIBSVM's -ρ.
 //!
 //! The method is decomposition (Joachims, "Making large-scale SVM learning practical", 1999)
 //! with a large working set (Wen and others, "ThunderSVM", 2018). Each round:
 //!
-//! 1. keeps the free variables of the last working set and draws violators to join them (`select`);
+//! 1. keeps the free variables of the last working set and samples KKT violators to join them (`select`);
 //! 2. runs second-order SMO on that set's own block (`smo`; Fan, Chen and Lin, 2005), and
 //!    Newton's method where SMO zigzags (`newton`);
-//! 3. updates all residuals with one product, and sets aside variables that have settled (`active`).
+//! 3. updates all residuals with one product, and shrinks variables that have settled (`active`).
 //!
-//! `f32` entries serve while their error is small. Residuals that could decide convergence are
-//! then recomputed in `f64` (`noise`, `solver`).
+//! It works in mixed precision: `f32` entries serve while their error bound is small (`rounding`).
+//! Residuals that could decide convergence are then recomputed in `f64` (`solver`).
 
 mod active;
 mod newton;
-mod noise;
 mod problem;
+mod rounding;
 mod select;
 mod smo;
 mod solver;
@@ -47,7 +54,7 @@ pub trait Matrix {
     /// The number of rows.
     fn rows(&self) -> usize;
 
-    /// Writes K[indices, indices] as lines of `stride` values. An index may repeat.
+    /// Writes K[indices, indices] row after row, `stride` values apart. An index may repeat.
     fn block(&mut self, indices: &[usize], out: BlockMut<'_>, stride: usize) -> Result<(), MatrixError>;
 
     /// `out += K[rows, columns] * weights`. `rows` ascend.
@@ -99,7 +106,7 @@ impl Matrix for MatRef<'_, f64> {
     }
 }
 
-/// The gap at which to stop.
+/// The KKT violation at which to stop: LIBSVM's ε.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Tolerance {
     /// In the units of the targets.
@@ -114,7 +121,7 @@ pub enum Tolerance {
 pub struct Options {
     /// When to stop.
     pub tolerance: Tolerance,
-    /// Whether to set aside variables that have settled at a bound. It changes only the speed.
+    /// Whether to set aside variables that have settled at a bound (LIBSVM's `-h`). It changes only the speed.
     pub shrinking: bool,
     /// The vector instructions to use.
     pub arch: Arch,

@@ -17,7 +17,7 @@ pub struct Variable {
     pub upper: f64,
     /// Which of the two sums it counts towards: 0 or 1.
     pub group: u8,
-    /// Where to start. It is moved as far as is needed to be feasible.
+    /// Where to start, for a warm start. It is moved as far as is needed to be feasible.
     pub guess: f64,
 }
 

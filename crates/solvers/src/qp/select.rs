@@ -1,8 +1,8 @@
-//! Chooses the working set.
+//! Working set selection.
 //!
-//! The very worst violators tend to be neighbours. Moving a few of them then satisfies the rest, and
-//! the round does little. So violators are drawn by lot, the worse the likelier (Duffield, Lund and
-//! Thorup, "Priority sampling", 2007), and from a wider range while few of those drawn move.
+//! The very worst KKT violators tend to be neighbours. Moving a few of them then satisfies the rest, and
+//! the round does little. So violators are sampled at random, the worse the likelier (Duffield, Lund and
+//! Thorup, "Priority sampling", 2007), and from a wider range while few of those sampled move.
 
 use pulp::Arch;
 
@@ -14,19 +14,19 @@ use crate::vectorized;
 pub struct Selector {
     /// The variables of the last working set, newest first.
     previous: Vec<usize>,
-    /// How far the lottery reaches beyond [`LEAST_REACH`].
+    /// How far the sampled range goes beyond [`LEAST_RANGE`].
     widening: f32,
-    /// The lotteries held so far. Their count is their only seed, so a solve can be repeated.
-    lotteries: u32,
+    /// The samples drawn so far. Their count is their only seed, so a solve can be repeated.
+    samples: u32,
     keys: Vec<u64>,
     candidates: Vec<u64>,
 }
 
 /// The key of a variable that may not be chosen.
-const BARRED: u64 = u64::MAX;
+const INELIGIBLE: u64 = u64::MAX;
 
-/// The lottery takes in at least the violators within this share of the gap from the worst.
-const LEAST_REACH: f32 = 0.45;
+/// Sampling takes in at least the violators within this share of the gap from the worst.
+const LEAST_RANGE: f32 = 0.45;
 
 /// It widens while less than this share of a working set moves.
 const WANTED_SHARE: f32 = 0.33;
@@ -35,7 +35,7 @@ impl Selector {
     /// Notes that `moved` variables of the last working set moved.
     pub fn adapt(&mut self, moved: usize) {
         let shortfall = WANTED_SHARE - moved as f32 / self.previous.len().max(1) as f32;
-        self.widening = (self.widening + shortfall).clamp(0.0, 1.0 - LEAST_REACH);
+        self.widening = (self.widening + shortfall).clamp(0.0, 1.0 - LEAST_RANGE);
     }
 
     /// About `size` places in `active`: group 0 and then group 1, each ascending.
@@ -47,18 +47,20 @@ impl Selector {
             // Without some of the free variables, successive sets would undo each other's work.
             let places = self.previous.iter().filter_map(|index| active.variables.binary_search(index).ok());
             let kept: Vec<usize> = places.filter(|&place| active.states[place] & FREE == FREE).take(size / 2).collect();
-            kept.iter().for_each(|&place| active.states[place] |= CHOSEN);
+            for &place in &kept {
+                active.states[place] |= CHOSEN;
+            }
             let ends =
                 (0..).zip(extremes).filter(|(_, extremes)| extremes.gap() > 0.0).flat_map(|(group, extremes)| {
-                    let scale = (extremes.gap() * f64::from(LEAST_REACH + self.widening)).recip();
-                    [(RISES, extremes.rising, -scale), (FALLS, extremes.falling, scale)]
+                    let scale = (extremes.gap() * f64::from(LEAST_RANGE + self.widening)).recip();
+                    [(RISES, extremes.max_up, -scale), (FALLS, extremes.min_low, scale)]
                         .map(|end| (group * SECOND_GROUP, end))
                 });
             let ends: Vec<_> = ends.collect();
             for (done, &(group, (direction, best, scale))) in ends.iter().enumerate() {
                 self.keys.resize(active.len(), 0);
-                self.lotteries = self.lotteries.wrapping_add(1);
-                let seed = scramble(self.lotteries);
+                self.samples = self.samples.wrapping_add(1);
+                let seed = scramble(self.samples);
                 vectorized(
                     arch,
                     #[inline(always)]
@@ -71,7 +73,9 @@ impl Selector {
                 }
             }
             chosen.extend(kept);
-            chosen.iter().for_each(|&place| active.states[place] &= !CHOSEN);
+            for &place in &chosen {
+                active.states[place] &= !CHOSEN;
+            }
         }
         self.previous = chosen.iter().map(|&place| active.variables[place]).collect();
         chosen.sort_unstable_by_key(|&place| (u64::from(active.states[place] & SECOND_GROUP) << 32) | place as u64);
@@ -82,7 +86,8 @@ impl Selector {
     /// candidates down to not many more; a poor guess only makes the working set smaller.
     fn smallest(&mut self, count: usize) -> &[u64] {
         const STEP: usize = 17;
-        let (rank, mut threshold) = (count * 3 / (2 * STEP) + 4, BARRED - 1);
+        let rank = count * 3 / (2 * STEP) + 4;
+        let mut threshold = INELIGIBLE - 1;
         self.candidates.clear();
         self.candidates.extend(self.keys.iter().step_by(STEP));
         if rank < self.candidates.len() {
@@ -112,8 +117,8 @@ fn scramble(value: u32) -> u32 {
     (mixed ^ (mixed >> 15)).wrapping_mul(0x85EB_CA6B)
 }
 
-/// Each key holds a variable's turn, above its place. The worst violators come first, then those
-/// within a distance of 1 by lot, and then the others by distance.
+/// Each key holds a variable's priority, above its place. The worst violators come first, then those
+/// within a distance of 1 in random order, and then the others by distance.
 #[inline(always)]
 fn rank(
     keys: &mut [u64],
@@ -125,10 +130,10 @@ fn rank(
 ) {
     for (place, ((key, residual), state)) in keys.iter_mut().zip(residuals).zip(states).enumerate() {
         let distance = (((residual - best) * scale) as f32).abs();
-        let lot = (1 + (scramble(place as u32 ^ seed) >> 8) as i32) as f32;
-        let chance = if distance == 0.0 { 1e9 } else { (1.0 - distance) * (1.0 - distance) };
-        let turn = if distance < 0.999 { lot / chance } else { 1e15 * distance };
+        let uniform = (1 + (scramble(place as u32 ^ seed) >> 8) as i32) as f32;
+        let weight = if distance == 0.0 { 1e9 } else { (1.0 - distance) * (1.0 - distance) };
+        let priority = if distance < 0.999 { uniform / weight } else { 1e15 * distance };
         let is_eligible = state & (direction | SECOND_GROUP | CHOSEN) == direction | group;
-        *key = if is_eligible { (u64::from(turn.to_bits()) << 32) | place as u64 } else { BARRED };
+        *key = if is_eligible { (u64::from(priority.to_bits()) << 32) | place as u64 } else { INELIGIBLE };
     }
 }

@@ -1,7 +1,8 @@
-//! Sequential minimal optimisation on a working set whose block is at hand.
+//! Sequential minimal optimisation (SMO) on a working set whose block is at hand.
 //!
-//! Each step takes the variable that most wants to rise, pairs it with the falling one that
-//! gains the most, (r_i - r_j)² / (K_ii + K_jj - 2 K_ij), and moves the two by equal amounts.
+//! Working set selection is LIBSVM's (Fan, Chen and Lin, 2005). Each step takes the i in I_up with the
+//! largest residual, pairs it with the j in I_low that gains the most,
+//! (r_i - r_j)² / (K_ii + K_jj - 2 K_ij), and moves the two by equal amounts.
 
 use std::ops::{Add, Div, Mul, Range, Sub};
 
@@ -77,10 +78,10 @@ impl<T: Scalar> Subproblem<'_, T> {
     #[inline(always)]
     pub fn residuals_since(&self, before: &[f64]) -> Vec<f64> {
         let mut residuals = self.residuals.to_vec();
-        for ((now, before), line) in self.values.iter().zip(before).zip(self.block.chunks(self.stride)) {
+        for ((now, before), block_row) in self.values.iter().zip(before).zip(self.block.chunks(self.stride)) {
             let change = now - before;
             if change != 0.0 {
-                residuals.iter_mut().zip(line).for_each(|(residual, entry)| *residual -= change * entry.widen());
+                residuals.iter_mut().zip(block_row).for_each(|(residual, entry)| *residual -= change * entry.widen());
             }
         }
         residuals
@@ -92,7 +93,7 @@ impl<T: Scalar> Subproblem<'_, T> {
         let Self { block, stride, variables, residuals, extremes, .. } = *self;
         let values = &mut *self.values;
         let size = variables.len();
-        let line = |place: usize| &block[place * stride..][..size];
+        let block_row = |place: usize| &block[place * stride..][..size];
         // Residuals are measured from their group's middle in units of the gap, where even f32
         // has digits to spare.
         let unit = extremes.iter().fold(0.0, |unit, extremes| extremes.gap().max(unit));
@@ -101,7 +102,7 @@ impl<T: Scalar> Subproblem<'_, T> {
         };
         // These are aligned, since a load across two cache lines takes twice as long.
         let mut residuals = AVec::<T>::from_iter(0, variables.iter().zip(residuals).map(local));
-        let diagonal = AVec::<T>::from_iter(0, (0..size).map(|place| line(place)[place]));
+        let diagonal = AVec::<T>::from_iter(0, (0..size).map(|place| block_row(place)[place]));
         let penalties = |variable: &Variable, value: f64| {
             let penalty = |can_move: bool| T::of(if can_move { 0.0 } else { PENALTY });
             (penalty(value < variable.upper), penalty(value > variable.lower))
@@ -119,34 +120,35 @@ impl<T: Scalar> Subproblem<'_, T> {
             let (mut gap, mut best) = (0.0, None);
             for (group, floor) in groups.iter().zip(&mut floors) {
                 let span = || group.clone();
-                let (from, to) = (&line(pair.0)[span()], &line(pair.1)[span()]);
+                let (from, to) = (&block_row(pair.0)[span()], &block_row(pair.1)[span()]);
                 let (height, i) = T::split(update(&mut residuals[span()], from, to, change, &no_rise[span()], *floor));
                 if height <= 0.0 {
                     continue;
                 }
                 let i = group.start + i;
-                // Curvature at or below rounding, as between duplicates, sends a pair to its bounds.
-                let least = T::of((T::ROUNDING * diagonal[i].widen().abs()).max(1e-30));
+                // Curvature at or below rounding, as between duplicates, sends a pair to its bounds (LIBSVM's τ).
+                let tau = T::of((T::ROUNDING * diagonal[i].widen().abs()).max(1e-30));
                 let (gain, excess) = partner(
                     &residuals[span()],
                     &no_fall[span()],
                     &diagonal[span()],
-                    &line(i)[span()],
+                    &block_row(i)[span()],
                     residuals[i],
                     diagonal[i],
-                    least,
+                    tau,
                 );
                 let ((gain, j), excess) = (T::split(gain), T::split(excess).0);
                 *floor = residuals[i] - T::of(2.0 * excess.max(goal / unit));
                 gap = excess.max(gap);
                 if gain > best.map_or(0.0, |(gain, _, _, _)| gain) {
-                    best = Some((gain, i, group.start + j, least));
+                    best = Some((gain, i, group.start + j, tau));
                 }
             }
-            let Some((_, i, j, least)) = best.filter(|_| gap * unit > goal) else { return steps };
-            let curvature = (diagonal[i].widen() - line(i)[j].widen()) + (diagonal[j].widen() - line(i)[j].widen());
+            let Some((_, i, j, tau)) = best.filter(|_| gap * unit > goal) else { return steps };
+            let curvature =
+                (diagonal[i].widen() - block_row(i)[j].widen()) + (diagonal[j].widen() - block_row(i)[j].widen());
             let room = (variables[i].upper - values[i]).min(values[j] - variables[j].lower);
-            let step = ((residuals[i] - residuals[j]).widen() * unit / curvature.max(least.widen())).min(room);
+            let step = ((residuals[i] - residuals[j]).widen() * unit / curvature.max(tau.widen())).min(room);
             for (place, step) in [(i, step), (j, -step)] {
                 values[place] = variables[place].moved(values[place], step);
                 (no_rise[place], no_fall[place]) = penalties(&variables[place], values[place]);
@@ -159,12 +161,12 @@ impl<T: Scalar> Subproblem<'_, T> {
 
 /// Applies the last step to the residuals, and returns the key of the best one that can rise.
 #[inline(always)]
-fn update<T: Scalar>(residuals: &mut [T], risen: &[T], fallen: &[T], change: T, no_rise: &[T], floor: T) -> T::Key {
+fn update<T: Scalar>(residuals: &mut [T], row_i: &[T], row_j: &[T], change: T, no_rise: &[T], floor: T) -> T::Key {
     let mut best = T::Key::default();
     let size = residuals.len();
-    let (risen, fallen, no_rise) = (&risen[..size], &fallen[..size], &no_rise[..size]);
+    let (row_i, row_j, no_rise) = (&row_i[..size], &row_j[..size], &no_rise[..size]);
     for place in 0..size {
-        residuals[place] = residuals[place] - change * (risen[place] - fallen[place]);
+        residuals[place] = residuals[place] - change * (row_i[place] - row_j[place]);
         best = best.max((residuals[place] - floor - no_rise[place]).key(place as u32));
     }
     best
@@ -176,19 +178,19 @@ fn partner<T: Scalar>(
     residuals: &[T],
     no_fall: &[T],
     diagonal: &[T],
-    line: &[T],
-    rising: T,
-    own: T,
-    least: T,
+    block_row: &[T],
+    residual_i: T,
+    diagonal_i: T,
+    tau: T,
 ) -> (T::Key, T::Key) {
     let (mut gain, mut gap) = (T::Key::default(), T::Key::default());
     let size = residuals.len();
-    let (no_fall, diagonal, line) = (&no_fall[..size], &diagonal[..size], &line[..size]);
+    let (no_fall, diagonal, block_row) = (&no_fall[..size], &diagonal[..size], &block_row[..size]);
     for place in 0..size {
-        let excess = rising - residuals[place] - no_fall[place];
+        let excess = residual_i - residuals[place] - no_fall[place];
         let excess = if excess > T::of(0.0) { excess } else { T::of(0.0) };
-        let curvature = (own - line[place]) + (diagonal[place] - line[place]);
-        let curvature = if curvature > least { curvature } else { least };
+        let curvature = (diagonal_i - block_row[place]) + (diagonal[place] - block_row[place]);
+        let curvature = if curvature > tau { curvature } else { tau };
         gain = gain.max((excess * excess / curvature).key(place as u32));
         gap = gap.max(excess.key(0));
     }

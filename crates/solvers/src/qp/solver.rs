@@ -1,9 +1,9 @@
-//! The rounds of decomposition, and the decision that the answer is good enough.
+//! The rounds of decomposition, and the stopping criterion.
 
 use aligned_vec::AVec;
 
-use super::active::{Extremes, FALLS, FREE, Moves, RISES, Shelf, Subset, group_of, state_of};
-use super::noise::Noise;
+use super::active::{Extremes, FALLS, FREE, Moves, RISES, ShrunkSet, Subset, group_of, state_of};
+use super::rounding::RoundingError;
 use super::select::Selector;
 use super::smo::{MAX_SIZE, Scalar, Subproblem};
 use super::{Matrix, Options, Precision, Problem, Solution, Tolerance};
@@ -15,24 +15,26 @@ pub struct Solver<'a> {
     problem: &'a Problem,
     options: &'a Options,
     groups: usize,
+    /// β.
     values: Vec<f64>,
     active: Subset,
-    shelf: Shelf,
+    shrunk: ShrunkSet,
     selector: Selector,
     /// The last working set's block, with its rows and the size of its entries.
     block: AVec<f64>,
     block_of: (Vec<usize>, usize),
     precision: Precision,
-    noise: Noise,
+    rounding: RoundingError,
     /// Which residuals still carry the error of `f32` entries.
     inexact: Vec<bool>,
+    /// The number of variables strictly between their bounds.
     free: usize,
     /// Whether SMO used up its steps in the last round. The next then leaves more to Newton's method.
     is_zigzagging: bool,
     iterations: u64,
     /// Each counts towards our own limit, even if it takes hardly a step.
     rounds: u64,
-    /// The work since the shelf was last emptied, in entries.
+    /// The work since the shrunk variables were last restored, in entries.
     work: f64,
 }
 
@@ -46,7 +48,7 @@ impl<'a> Solver<'a> {
         let values = problem.feasible_start()?;
         let entry_error = matrix.single_error();
         let precision = if entry_error.is_some() { Precision::Single } else { Precision::Double };
-        let noise = Noise::new(entry_error.unwrap_or(0.0), &values);
+        let rounding = RoundingError::new(entry_error.unwrap_or(0.0), &values);
         let members = problem.variables.iter().zip(&values).enumerate();
         let mut active = Subset::of(
             problem,
@@ -57,7 +59,7 @@ impl<'a> Solver<'a> {
             groups: 1 + usize::from(problem.variables.iter().any(|variable| variable.group == 1)),
             inexact: vec![entry_error.is_some(); values.len()],
             free: active.states.iter().filter(|&&state| state & FREE == FREE).count(),
-            shelf: Shelf::default(),
+            shrunk: ShrunkSet::default(),
             selector: Selector::default(),
             block: AVec::new(0),
             block_of: (Vec::new(), 0),
@@ -71,7 +73,7 @@ impl<'a> Solver<'a> {
             values,
             active,
             precision,
-            noise,
+            rounding,
         })
     }
 
@@ -81,10 +83,11 @@ impl<'a> Solver<'a> {
         let mut stalled = false;
         let stop = loop {
             let extremes = self.active.extremes(self.groups, self.options.arch)?;
-            let (gap, tolerance) = (gap_of(&extremes), self.tolerance(&extremes));
+            let gap = gap_of(&extremes);
+            let tolerance = self.tolerance(&extremes);
             let goal = self.goal(tolerance, &extremes);
             if gap <= goal || std::mem::take(&mut stalled) {
-                if !self.shelf.is_empty() {
+                if !self.shrunk.is_empty() {
                     self.restore()?;
                 } else if !self.refine(&extremes, tolerance, gap > goal)? {
                     break if gap.max(self.resolution(&extremes)) <= tolerance {
@@ -106,20 +109,20 @@ impl<'a> Solver<'a> {
                 return Err(Error::NoMargin);
             }
             // Shrinking can be wrong. Checking it costs a small share of the work since the last check.
-            if !self.shelf.is_empty() && self.work > 16.0 * (self.values.len() * self.free.max(64)) as f64 {
+            if !self.shrunk.is_empty() && self.work > 16.0 * (self.values.len() * self.free.max(64)) as f64 {
                 self.restore()?;
                 continue;
             }
             let size = self.working_set_size();
             if self.options.shrinking && self.active.len() > size.min(256) {
-                self.shelf.shrink(&mut self.active, &extremes, self.problem, &self.values, self.options.arch);
+                self.shrunk.shrink(&mut self.active, &extremes, self.problem, &self.values, self.options.arch);
             }
             let places = self.selector.choose(&mut self.active, &extremes[..self.groups], size, self.options.arch);
             // Solving a part exactly is wasted, since the rest will move it again.
             let is_whole = places.len() == self.active.len();
             let local_goal = (gap * if is_whole { 0.01 } else { 0.1 }).max(0.9 * goal);
-            let patience = if self.is_zigzagging { 2 } else { 16 };
-            let steps = (limit - self.iterations).min(patience * places.len().max(256) as u64);
+            let steps_per_variable = if self.is_zigzagging { 2 } else { 16 };
+            let steps = (limit - self.iterations).min(steps_per_variable * places.len().max(256) as u64);
             stalled = !match self.precision {
                 Precision::Single => self.round::<f32>(&places, &extremes, local_goal, steps)?,
                 Precision::Double => self.round::<f64>(&places, &extremes, local_goal, steps)?,
@@ -141,14 +144,14 @@ impl<'a> Solver<'a> {
         let gap = gap_of(extremes);
         matches!(self.options.tolerance, Tolerance::OfMargin(_))
             && self.iterations > 1_000_000 + 10 * self.values.len() as u64
-            && self.shelf.is_empty()
+            && self.shrunk.is_empty()
             && margin(extremes.map(Extremes::middle)) <= gap
-            && gap <= 1e9 * self.noise.double()
+            && gap <= 1e9 * self.rounding.double()
     }
 
     /// The least gap that `f64` can tell from none.
     fn resolution(&self, extremes: &[Extremes; 2]) -> f64 {
-        self.noise.double().max(8.0 * f64::EPSILON * extremes[0].middle().abs().max(extremes[1].middle().abs()))
+        self.rounding.double().max(8.0 * f64::EPSILON * extremes[0].middle().abs().max(extremes[1].middle().abs()))
     }
 
     /// The gap at which the current precision has done all that it can or needs to.
@@ -156,9 +159,9 @@ impl<'a> Solver<'a> {
         if self.precision == Precision::Double {
             return tolerance.max(self.resolution(extremes));
         }
-        self.noise.updated_in_single();
+        self.rounding.updated_in_single();
         // Steps in f32 help until the gap nears their real error, which is far below its bound.
-        let bound = self.noise.single();
+        let bound = self.rounding.single();
         (tolerance - 2.0 * bound).max(0.9 * tolerance).max(bound / 400.0).max(self.resolution(extremes))
     }
 
@@ -194,7 +197,8 @@ impl<'a> Solver<'a> {
         let extremes = &extremes[..self.groups];
         let mut subproblem =
             Subproblem { block, stride, variables: &variables, values: &mut values, residuals: &residuals, extremes };
-        let (before, allowed) = (subproblem.values.to_vec(), steps);
+        let before = subproblem.values.to_vec();
+        let allowed = steps;
         let steps = vectorized(
             self.options.arch,
             #[inline(always)]
@@ -216,12 +220,12 @@ impl<'a> Solver<'a> {
             places.iter().zip(updated).for_each(|(&place, residual)| self.active.residuals[place] = residual);
         }
         let mut changes = Vec::new();
-        for (((&place, variable), value), own) in
+        for (((&place, variable), value), diagonal) in
             places.iter().zip(&variables).zip(values).zip(block.iter().step_by(stride + 1))
         {
             let index = self.active.variables[place];
             let old = std::mem::replace(&mut self.values[index], value);
-            self.noise.record(index, own.widen(), old, value);
+            self.rounding.record(index, diagonal.widen(), old, value);
             if value != old {
                 let state = state_of(variable, value);
                 let was = std::mem::replace(&mut self.active.states[place], state);
@@ -229,7 +233,7 @@ impl<'a> Solver<'a> {
                 changes.push((index, value - old));
             }
         }
-        if !self.noise.is_finite() {
+        if !self.rounding.is_finite() {
             return Err(Error::Overflow);
         }
         self.selector.adapt(changes.len());
@@ -238,21 +242,22 @@ impl<'a> Solver<'a> {
         if !is_whole {
             self.active.apply(self.problem, self.matrix, self.precision, &moves)?;
         }
-        (self.iterations, self.rounds) = (self.iterations + steps, self.rounds + 1);
+        self.iterations += steps;
+        self.rounds += 1;
         self.work += (moves.rows.len() * self.active.rows.len() + rows.len() * (rows.len() + steps as usize)) as f64;
         Ok(!changes.is_empty())
     }
 
     fn restore(&mut self) -> Result<()> {
         self.work = 0.0;
-        self.shelf.restore(&mut self.active, self.problem, &self.values, self.matrix, self.precision)
+        self.shrunk.restore(&mut self.active, self.problem, &self.values, self.matrix, self.precision)
     }
 
     /// Recomputes in `f64` each residual whose `f32` error could hide a gap above the tolerance,
     /// and goes on in `f64`. Returns whether there is anything new to look at.
     fn refine(&mut self, extremes: &[Extremes; 2], tolerance: f64, is_stalled: bool) -> Result<bool> {
         // The gap is within the tolerance if every residual stays on its own side of the middle, to half of it.
-        let slack = 0.5 * tolerance - self.noise.single();
+        let slack = 0.5 * tolerance - self.rounding.single();
         let is_suspect = |&(index, residual, state): &(usize, f64, u8)| {
             let excess = residual - extremes[group_of(state)].middle();
             self.inexact[index] && (state & RISES != 0 && excess > slack || state & FALLS != 0 && -excess > slack)
@@ -270,7 +275,7 @@ impl<'a> Solver<'a> {
             Precision::Double,
             &Moves::of(self.problem, self.values.iter().copied().enumerate()),
         )?;
-        // Nothing is on the shelf, so a variable's place is its index.
+        // Nothing is shrunk, so a variable's place is its index.
         for (index, residual, _) in suspects.members() {
             (self.active.residuals[index], self.inexact[index]) = (residual, false);
         }
@@ -278,13 +283,13 @@ impl<'a> Solver<'a> {
     }
 
     fn finish(mut self, stop: Stop) -> Result<Solution> {
-        // Rounding in the sums can leave a variable a hair inside its bound. Taken as free, it
+        // Rounding in the sums can leave a variable just inside its bound. Taken as free, it
         // would pin the offset to one end of its range.
         let largest = self.values.iter().fold(0.0, |most: f64, value| most.max(value.abs()));
         for ((state, variable), &value) in self.active.states.iter_mut().zip(&self.problem.variables).zip(&self.values)
         {
-            let hair = 1e-11 * largest.min(variable.upper - variable.lower);
-            let is_near = |bound: &f64| (value - bound).abs() <= hair;
+            let slack = 1e-11 * largest.min(variable.upper - variable.lower);
+            let is_near = |bound: &f64| (value - bound).abs() <= slack;
             if let Some(bound) =
                 [variable.lower, variable.upper].into_iter().find(is_near).filter(|_| *state & FREE == FREE)
             {
