@@ -10,7 +10,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use mercer_io::printable;
 use mercer_models::solvers::{Observer, Progress, Report, Stop};
 
-/// Writes one line, such as `note: ...`, in which no user's text can steer the terminal.
+/// Writes one line, such as `note: ...`, in which no user's text can control the terminal.
 pub fn say(level: &str, message: &dyn Display) {
     clear_progress();
     _ = writeln!(io::stderr(), "{level}: {}", printable(&message.to_string()));

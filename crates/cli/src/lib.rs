@@ -36,7 +36,7 @@ Examples:
   mercer evaluate m.mercer held-out.csv
   mercer predict m.mercer new.csv -o predictions.csv";
 
-/// Kernel machines on your files: train, judge, save and predict.
+/// Kernel machines on your files: train, evaluate, save and predict.
 #[derive(Debug, Parser)]
 #[command(name = "mercer", version, after_help = EXAMPLES)]
 struct Cli {

@@ -34,7 +34,7 @@ fn column_dots(left: &Mat<f64>, right: &Mat<f64>) -> Vec<f64> {
     left.col_iter().zip(right.col_iter()).map(|(left, right)| dot(left, right)).collect()
 }
 
-/// Solves the system. Convergence is judged by the true residual, recomputed in double precision.
+/// Solves the system. Convergence is tested on the true residual, recomputed in double precision.
 pub fn solve(
     system: &dyn System,
     targets: MatRef<'_, f64>,

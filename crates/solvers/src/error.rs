@@ -36,7 +36,7 @@ pub enum Error {
 
     #[error(
         "the kernel's values are so large that rounding in them would decide the model; standardise the columns, \
-         remove wild values, or regularise more"
+         remove outliers, or regularise more"
     )]
     IllConditioned,
 

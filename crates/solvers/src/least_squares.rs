@@ -1,7 +1,7 @@
 //! Least squares and principal axes by orthogonal factorisations. Unlike the normal equations and a
 //! Gram matrix, these do not square the condition number.
 //!
-//! Columns are equilibrated (scaled to unit length) wherever a rank is judged, so that their units
+//! Columns are equilibrated (scaled to unit length) wherever a rank is determined, so that their units
 //! never decide which of them count as dependent. See Björck, *Numerical Methods for Least Squares
 //! Problems* (1996), chapter 2.
 

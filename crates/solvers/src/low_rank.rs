@@ -1,6 +1,6 @@
 //! Randomly pivoted Cholesky: K ≈ F Fᵀ from a few of K's columns.
 //!
-//! Each pivot is drawn in proportion to what is still unexplained of the diagonal (Chen, Epperly,
+//! Each pivot is sampled at random in proportion to the diagonal of K - F Fᵀ (Chen, Epperly,
 //! Tropp and Webber, "Randomly pivoted Cholesky", 2022). Pivots are drawn in blocks, so that the
 //! work is matrix products.
 
@@ -31,24 +31,28 @@ pub fn factor(
     resources: Resources<'_>,
 ) -> Result<LowRank> {
     let (n, par, mut rng) = (matrix.rows(), resources.par, resources.rng());
-    let mut unexplained = matrix.diagonal_entries();
+    let mut residual_diagonal = matrix.diagonal_entries();
     // What is left of a row is rounding once it is this small beside the row's own entry.
-    let least: Vec<f64> = unexplained.iter().map(|own| 1e-13 * own).collect();
+    let least: Vec<f64> = residual_diagonal.iter().map(|own| 1e-13 * own).collect();
     let (mut factor, mut pivots) = (matrix.room_for(most.min(n)), Vec::new());
     let mut columns = matrix.room_for(most.min(96));
     loop {
         let mut remainder = 0.0;
-        let shares = unexplained.iter().zip(&least).zip(weights);
+        let shares = residual_diagonal.iter().zip(&least).zip(weights);
         let shares = shares.map(|((&own, &least), weight)| if own > least.max(0.0) { own * weight } else { 0.0 });
-        let cumulative: Vec<f64> = shares.map(|share| (remainder += share, remainder).1).collect();
+        let mut cdf = Vec::with_capacity(n);
+        for share in shares {
+            remainder += share;
+            cdf.push(remainder);
+        }
         let rank = pivots.len();
         if rank >= most.min(n) || remainder <= enough {
             return Ok(LowRank { factor, pivots, remainder });
         }
         resources.observer.limit_reached(Progress { iterations: 0, gap: remainder, tolerance: enough }, u64::MAX)?;
         let mut draw = || {
-            let height = rng.random::<f64>() * remainder;
-            cumulative.partition_point(|&step| step <= height).min(n - 1)
+            let level = rng.random::<f64>() * remainder;
+            cdf.partition_point(|&step| step <= level).min(n - 1)
         };
         let mut drawn: Vec<usize> = (0..(most / 8).clamp(1, 96).min(most - rank)).map(|_| draw()).collect();
         drawn.sort_unstable();
@@ -66,11 +70,14 @@ pub fn factor(
         factor.resize_with(n, rank + mixing.ncols(), |_, _| 0.0);
         add_product(factor.subcols_mut(rank, mixing.ncols()), 1.0, columns.as_ref(), mixing.as_ref(), par);
         for column in rank..factor.ncols() {
-            unexplained.iter_mut().zip(factor.col_as_slice(column)).for_each(|(own, entry)| *own -= entry * entry);
+            residual_diagonal
+                .iter_mut()
+                .zip(factor.col_as_slice(column))
+                .for_each(|(own, entry)| *own -= entry * entry);
         }
         // A block that gave nothing is not drawn again, so the loop ends whatever the matrix is.
-        drawn.iter().filter(|_| core.pivots().is_empty()).for_each(|&row| unexplained[row] = 0.0);
+        drawn.iter().filter(|_| core.pivots().is_empty()).for_each(|&row| residual_diagonal[row] = 0.0);
         pivots.extend(core.pivots().iter().map(|&place| drawn[place]));
-        pivots[rank..].iter().for_each(|&row| unexplained[row] = 0.0);
+        pivots[rank..].iter().for_each(|&row| residual_diagonal[row] = 0.0);
     }
 }

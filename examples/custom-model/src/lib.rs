@@ -20,7 +20,7 @@ parameters! {
         tau: f64 = 0.5 => Bounds::PROPER_FRACTION,
         /// The regularization parameter: the weight of the loss.
         c: f64 = 1.0 => Bounds::POSITIVE,
-        /// The largest KKT violation that is left, as a share of the targets' spread.
+        /// The KKT violation at which the solver stops, as a share of the targets' spread.
         tolerance: f64 = 1e-3 => Bounds::POSITIVE,
     }
 }
@@ -32,7 +32,7 @@ register! {
         Grid::default().axis("C", [0.1, 1.0, 10.0, 100.0])
     }
 
-    // Squared error would favour the mean, so a search judges by the pinball loss.
+    // Squared error would favour the mean, so a search scores by the pinball loss.
     fn loss(&self, truth: f64, predicted: f64) -> Option<f64> {
         Some(f64::max(self.tau * (truth - predicted), (self.tau - 1.0) * (truth - predicted)))
     }

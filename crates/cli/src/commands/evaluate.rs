@@ -15,7 +15,7 @@ Examples:
   mercer evaluate m.mercer held-out.csv --json
   mercer evaluate one-class.mercer labelled.csv --target status --normal ok";
 
-/// Judge a model on rows whose targets are known
+/// Evaluate a model on rows whose targets are known
 #[derive(Debug, Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Evaluate {
@@ -37,7 +37,7 @@ impl Evaluate {
         let task = file.model.task();
         if matches!(task, Task::Clustering | Task::Embedding) {
             return refuse(
-                "this model predicts no target, so there is none to judge it by; use `mercer predict` or `mercer transform`",
+                "this model predicts no target, so there is none to evaluate it on; use `mercer predict` or `mercer transform`",
             );
         }
         if task != Task::Novelty && !self.normal.is_empty() {

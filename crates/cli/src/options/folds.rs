@@ -19,7 +19,7 @@ pub struct FoldOptions {
     #[arg(long, value_name = "COLUMN", conflicts_with = "time")]
     pub group: Option<String>,
 
-    /// Judge each period of this column by a model of those before it; it is not a feature
+    /// Test each period of this column on a model of those before it; it is not a feature
     #[arg(long, value_name = "COLUMN")]
     pub time: Option<String>,
 }

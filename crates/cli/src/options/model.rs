@@ -31,7 +31,7 @@ pub struct ModelOptions {
     #[arg(long, value_name = "MAP")]
     features: Option<FeatureStep>,
 
-    /// The price of an error; `inf` asks for a hard margin
+    /// The regularization parameter: the penalty on errors; `inf` asks for a hard margin
     #[arg(short = 'C', long = "cost", value_name = "C")]
     c: Option<f64>,
 
@@ -39,11 +39,11 @@ pub struct ModelOptions {
     #[arg(long)]
     nu: Option<f64>,
 
-    /// The error that is free in svr, in standard deviations of the target unless --no-scale
+    /// The half-width of svr's tube, in standard deviations of the target unless --no-scale
     #[arg(long)]
     epsilon: Option<f64>,
 
-    /// The strength of the penalty, in models that have no C
+    /// The regularization parameter, in models that have no C
     #[arg(long)]
     alpha: Option<f64>,
 
@@ -67,11 +67,11 @@ pub struct ModelOptions {
     #[arg(long, value_name = "WEIGHTS", value_parser = class_weights)]
     class_weight: Option<ClassWeights>,
 
-    /// Calibrate class probabilities, for `predict --proba`
+    /// Calibrate class probabilities by Platt scaling, for `predict --proba`
     #[arg(long)]
     pub proba: bool,
 
-    /// How close to optimal the solver must come
+    /// The solver's stopping tolerance: for an SVM, the KKT violation
     #[arg(long)]
     tolerance: Option<f64>,
 

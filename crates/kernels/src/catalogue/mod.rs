@@ -24,11 +24,13 @@ pub fn linear() -> AnyKernel {
 }
 
 /// (gamma x · z + coef0)^degree.
+#[doc(alias = "poly")]
 pub fn polynomial(degree: u32, gamma: impl Into<Auto>, coef0: f64) -> AnyKernel {
     Polynomial { degree, gamma: gamma.into(), coef0 }.into()
 }
 
 /// exp(-gamma |x - z|²). `Auto(None)` draws gamma from the data.
+#[doc(alias("Gaussian kernel", "squared exponential", "radial basis function"))]
 pub fn rbf(gamma: impl Into<Auto>) -> AnyKernel {
     Rbf { gamma: gamma.into() }.into()
 }

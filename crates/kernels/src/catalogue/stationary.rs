@@ -11,6 +11,7 @@ const LENGTH_SCALE: Param = Param::auto("length_scale", |sample| sample.total_va
 
 /// exp(-gamma |x - z|²). The automatic gamma is 1 / the sum of the column variances.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[doc(alias("Gaussian kernel", "squared exponential"))]
 pub struct Rbf {
     pub gamma: Auto,
 }

@@ -170,22 +170,22 @@ impl Kernel for Subsequence {
         let Self { k, decay } = *self;
         Form::text(move |s, t| {
             TABLE.with_borrow_mut(|table| {
-                // Line p of the table is Lodhi's K'_p for the letters of s so far and each prefix of t.
-                let line = t.len() + 1;
+                // Row p of the table is Lodhi's K'_p for the letters of s so far and each prefix of t.
+                let width = t.len() + 1;
                 table.clear();
-                table.resize(k * line, 0.0);
-                table[..line].fill(1.0);
+                table.resize(k * width, 0.0);
+                table[..width].fill(1.0);
                 let mut sum = 0.0;
                 for letter in s {
                     let matched =
                         |other: &char, shorter: f64| if letter == other { decay * decay * shorter } else { 0.0 };
                     sum += t
                         .iter()
-                        .zip(&table[(k - 1) * line..])
+                        .zip(&table[(k - 1) * width..])
                         .map(|(other, &shorter)| matched(other, shorter))
                         .sum::<f64>();
                     for p in (1..k).rev() {
-                        let (shorter, current) = table[(p - 1) * line..].split_at_mut(line);
+                        let (shorter, current) = table[(p - 1) * width..].split_at_mut(width);
                         let mut running = 0.0;
                         for ((other, &shorter), current) in t.iter().zip(&*shorter).zip(&mut current[1..]) {
                             running = decay * running + matched(other, shorter);

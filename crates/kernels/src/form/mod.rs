@@ -116,7 +116,7 @@ impl Form {
         Self::Measure(Measure::Terms(Arc::new(loops::OfTerm(term.clone()))))
     }
 
-    /// Any function of two rows: the easy way in, at the price of one call an entry.
+    /// Any function of two rows: the easy way in, at the cost of one call an entry.
     pub fn rows(function: impl Fn(&[f64], &[f64]) -> f64 + Send + Sync + 'static) -> Self {
         Self::Measure(Measure::Rows(Arc::new(function)))
     }

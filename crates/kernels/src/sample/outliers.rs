@@ -1,4 +1,4 @@
-//! Moments that a few wild values do not set.
+//! Robust moments, which a few outliers do not set.
 //!
 //! A value is an *outlier* if it lies over six times as far from the middle as nine tenths of the
 //! values do, not counting those at the middle itself. Outliers are left out only where they would more

@@ -38,53 +38,56 @@ impl Partition {
     }
 }
 
-pub(super) struct Job<'a> {
+pub(super) struct Trainer<'a> {
     pub settings: &'a KernelKMeans,
     pub weights: Vec<f64>,
     pub diagonal: Vec<f64>,
     pub context: &'a Context,
 }
 
-impl Job<'_> {
+impl Trainer<'_> {
     /// Lloyd's iteration. Only the rows that change cluster move the means, and only those that
     /// the means' moves could have changed are looked at (Hamerly, "Making k-means even faster", 2010).
-    fn settle(&self, means: &mut dyn Means, mut labels: Vec<usize>) -> Result<Partition> {
+    fn lloyd(&self, means: &mut dyn Means, mut labels: Vec<usize>) -> Result<Partition> {
         let (n, clusters, weights) = (labels.len(), self.settings.clusters, &self.weights);
         let mut changes: Vec<Change> =
             (0..n).filter(|&row| weights[row] > 0.0).map(|row| (row, labels[row], weights[row])).collect();
-        // How much further each row's second nearest mean is than its nearest, at the least.
-        let (mut leads, mut distances, mut iterations) = (vec![0.0; n], vec![0.0; n], 0);
+        // Hamerly's bound: how much further each row's second nearest mean is than its nearest, at the least.
+        let mut slacks = vec![0.0; n];
+        let mut distances = vec![0.0; n];
+        let mut iterations = 0;
         let mut limit = None;
         means.clear();
         loop {
             let mut sizes = vec![0.0; clusters];
             labels.iter().zip(weights).for_each(|(&label, weight)| sizes[label] += weight);
             let (norms, moves) = means.update(&changes, Members { labels: &labels, weights, sizes: &sizes })?;
-            let (empty, furthest) =
-                (sizes.iter().position(|&size| size == 0.0), moves.iter().copied().fold(0.0, f64::max));
-            leads.iter_mut().zip(&labels).for_each(|(lead, &label)| *lead -= moves[label] + furthest);
+            let empty = sizes.iter().position(|&size| size == 0.0);
+            let furthest = moves.iter().copied().fold(0.0, f64::max);
+            slacks.iter_mut().zip(&labels).for_each(|(slack, &label)| *slack -= moves[label] + furthest);
             // The last round looks at every row, and so does one that must fill a cluster.
-            let is_thorough = changes.is_empty() || empty.is_some() || limit.is_some();
-            let rows: Vec<usize> = (0..n).filter(|&row| is_thorough || leads[row] <= 0.0).collect();
-            let (mut next, factors) = (labels.clone(), sizes.iter().map(|size| 2.0 / size).collect::<Vec<_>>());
+            let is_full_pass = changes.is_empty() || empty.is_some() || limit.is_some();
+            let rows: Vec<usize> = (0..n).filter(|&row| is_full_pass || slacks[row] <= 0.0).collect();
+            let mut next = labels.clone();
+            let factors: Vec<f64> = sizes.iter().map(|size| 2.0 / size).collect();
             means.with_products(&rows, &mut |products| {
                 for (&row, products) in rows.iter().zip(products.row_iter()) {
                     let (mut best, mut second) = (f64::NEG_INFINITY, f64::NEG_INFINITY);
                     for cluster in (0..clusters).filter(|&cluster| sizes[cluster] > 0.0) {
-                        let closeness = factors[cluster] * products[cluster] - norms[cluster];
-                        second = second.max(closeness.min(best));
-                        (best, next[row]) = if closeness > best { (closeness, cluster) } else { (best, next[row]) };
+                        let score = factors[cluster] * products[cluster] - norms[cluster];
+                        second = second.max(score.min(best));
+                        (best, next[row]) = if score > best { (score, cluster) } else { (best, next[row]) };
                     }
-                    let length = |closeness: f64| (self.diagonal[row] - closeness).max(0.0).sqrt();
+                    let length = |score: f64| (self.diagonal[row] - score).max(0.0).sqrt();
                     distances[row] = weights[row] * (self.diagonal[row] - best);
-                    leads[row] = (length(second) - length(best)).min(f64::MAX);
+                    slacks[row] = (length(second) - length(best)).min(f64::MAX);
                 }
             })?;
             if let Some(empty) = empty {
-                // It takes the row that is worst served, unless all are served exactly.
+                // An empty cluster takes the row that is furthest from its mean, unless all lie on theirs.
                 let worst = arg_max(&distances);
                 if distances[worst] > 1e-9 * weights[worst] * self.diagonal[worst] {
-                    (next[worst], leads[worst]) = (empty, 0.0);
+                    (next[worst], slacks[worst]) = (empty, 0.0);
                 }
             }
             let moved = rows.iter().copied().filter(|&row| next[row] != labels[row] && weights[row] > 0.0);
@@ -109,7 +112,7 @@ impl Job<'_> {
     /// The partition of least inertia among the starts.
     pub fn best(&self, means: &mut dyn Means) -> Result<Partition> {
         let starts = if self.settings.start_rows.is_empty() { self.settings.starts } else { 1 };
-        let mut attempt = |number| self.start(means, number).and_then(|labels| self.settle(means, labels));
+        let mut attempt = |number| self.start(means, number).and_then(|labels| self.lloyd(means, labels));
         let mut best = attempt(0)?;
         for number in 1..starts {
             if best.report.stop == Stop::TimeLimit {

@@ -43,7 +43,7 @@ fn units(rows: &[usize]) -> Vec<Change> {
 /// Sums over the whole Gram matrix, kept as their products with every row.
 pub struct Exact<'a> {
     matrix: Submatrix<'a>,
-    /// A line for each cluster.
+    /// A row for each cluster.
     products: Matrix,
 }
 
@@ -56,24 +56,24 @@ impl<'a> Exact<'a> {
     }
 }
 
-fn add_kernel_rows(matrix: &mut Submatrix<'_>, changes: &[Change], lines: &mut Matrix) -> Result<()> {
-    let n = lines.ncols();
+fn add_kernel_rows(matrix: &mut Submatrix<'_>, changes: &[Change], sums: &mut Matrix) -> Result<()> {
+    let n = sums.ncols();
     if !matrix.gram().is_worth(Reuse::Cache) {
-        return Ok(matrix.gram().add_rows(changes, lines.values_mut().chunks_mut(n).collect())?);
+        return Ok(matrix.gram().add_rows(changes, sums.values_mut().chunks_mut(n).collect())?);
     }
     let all: Vec<usize> = (0..n).collect();
-    for (cluster, line) in lines.values_mut().chunks_mut(n).enumerate() {
+    for (cluster, sum) in sums.values_mut().chunks_mut(n).enumerate() {
         let (rows, weights): (Vec<_>, Vec<_>) =
             changes.iter().filter(|change| change.1 == cluster).map(|change| (change.0, change.2)).unzip();
-        matrix.add_product_f64(&all, &rows, &weights, line)?;
+        matrix.add_product_f64(&all, &rows, &weights, sum)?;
     }
     Ok(())
 }
 
 impl Means for Exact<'_> {
     fn kernel_rows(&mut self, rows: &[usize]) -> Result<Matrix> {
-        let mut lines = Matrix::zeros(rows.len(), self.products.ncols());
-        add_kernel_rows(&mut self.matrix, &units(rows), &mut lines).map(|()| lines)
+        let mut sums = Matrix::zeros(rows.len(), self.products.ncols());
+        add_kernel_rows(&mut self.matrix, &units(rows), &mut sums).map(|()| sums)
     }
 
     fn clear(&mut self) {
@@ -102,7 +102,7 @@ pub struct Factored<'a> {
     design: &'a Design<'a>,
     whitener: Option<&'a Mat<f64>>,
     par: Par,
-    /// A line for each cluster.
+    /// A row for each cluster.
     sums: Matrix,
     /// A column for each cluster: Tᵀ times its sum, and the same of its mean.
     whitened: Mat<f64>,

@@ -1,5 +1,7 @@
 //! Kernel k-means (Dhillon, Guan and Kulis, 2004) from k-means++ starts (Arthur and Vassilvitskii, 2007).
 //!
+//! It minimises the inertia, Σ weight × |x - m|² in feature space, where m is the mean of x's cluster.
+//!
 //! A cluster's mean m is never formed. All that is needed is each row's product with the sum of
 //! its members, since |x - m|² = k(x, x) - 2 x · m + |m|².
 
@@ -18,7 +20,7 @@ use crate::toolkit::forward_model;
 use crate::toolkit::training::Training;
 use crate::toolkit::{Bounds, parameters, register};
 use crate::{Centers, Context, Dataset, Fit, MAX_CLASSES, Machine, Model, Result, Summary};
-use lloyd::Job;
+use lloyd::Trainer;
 use means::{Exact, Factored};
 
 parameters! {
@@ -26,9 +28,9 @@ parameters! {
     KernelKMeans {
         /// The kernel. The default is RBF with an automatic gamma.
         kernel: AnyKernel = AnyKernel::default(),
-        /// The number of clusters. Default 8.
+        /// The number of clusters.
         clusters: usize = 8 => Bounds::AT_LEAST_ONE,
-        /// How many seeded starts to try; the best is kept. Default 4. With `start_rows` there is one.
+        /// How many seeded starts to try; the best is kept. With `start_rows` there is one.
         starts: usize = 4 => Bounds::AT_LEAST_ONE,
         /// The rows to start the means at, one a cluster, in place of random starts.
         start_rows: Vec<usize> = Vec::new(),
@@ -59,7 +61,7 @@ impl Fit for KernelKMeans {
             || format!("{} clusters of {n} rows", self.clusters),
             "use fewer of either",
         )?;
-        let job = |gram: &Gram<'_>| Job {
+        let trainer = |gram: &Gram<'_>| Trainer {
             settings: self,
             weights: dataset.all_weights(),
             diagonal: gram.diagonal(),
@@ -67,22 +69,21 @@ impl Fit for KernelKMeans {
         };
         if self.centers != Centers::All {
             let landmarks = Landmarks::choose(&self.kernel, &self.centers, dataset, context)?;
-            let (job, basis) = (
-                job(&Gram::new(landmarks.basis.kernel().unwrap_or(&self.kernel), data, &context.compute)?),
-                landmarks.basis.clone(),
-            );
+            let basis = landmarks.basis.clone();
+            let trainer = trainer(&Gram::new(basis.kernel().unwrap_or(&self.kernel), data, &context.compute)?);
             let design = Design::of_kernel(data, &basis, &context.compute).kept()?;
             return context.solving(100.0 * design.cost(), |resources| {
                 let whitener = landmarks.whitener(1e-10, resources.par)?;
                 let mut means = Factored::new(&design, Some(&whitener), self.clusters, resources.par);
-                job.model(job.best(&mut means)?, |shares, offsets, head, scale, report| {
+                trainer.model(trainer.best(&mut means)?, |shares, offsets, head, scale, report| {
                     landmarks.machine(means.coefficients(shares.as_ref())?.as_ref(), offsets, head, scale, report)
                 })
             });
         }
         // Distances do not change with a shift, and nor do the differences between the scores.
         Training::with(&self.kernel, dataset, true, context, |training| {
-            let (gram, job) = (&training.gram, job(&training.gram));
+            let gram = &training.gram;
+            let trainer = trainer(gram);
             // Centered rows must end as weights, since the shares of a mean do not sum to zero.
             let design = if training.is_centered() {
                 Some(Design::of_rows(gram.data(), &context.compute)?)
@@ -92,11 +93,11 @@ impl Fit for KernelKMeans {
             let partition = context.solving(gram.cost() * (n * n) as f64, |resources| match &design {
                 Some(rows) => {
                     afford_weights(rows.width(), 2 * self.clusters, &context.compute)?;
-                    job.best(&mut Factored::new(rows, None, self.clusters, resources.par))
+                    trainer.best(&mut Factored::new(rows, None, self.clusters, resources.par))
                 }
-                None => job.best(&mut Exact::new(gram, self.clusters, resources.memory / 2)?),
+                None => trainer.best(&mut Exact::new(gram, self.clusters, resources.memory / 2)?),
             })?;
-            job.model(partition, |shares, offsets, head, scale, report| match &design {
+            trainer.model(partition, |shares, offsets, head, scale, report| match &design {
                 Some(_) => {
                     let (primal, offsets) = training.uncentered(shares.as_ref(), &offsets)?;
                     Machine::linear(primal.weights.view(), offsets, head, report)

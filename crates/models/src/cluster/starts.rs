@@ -10,7 +10,7 @@ use mercer_kernels::Matrix;
 use rand::RngExt;
 use rand_chacha::ChaCha8Rng;
 
-use super::lloyd::Job;
+use super::lloyd::Trainer;
 use super::means::Means;
 use crate::Result;
 use crate::core::model::arg_max;
@@ -27,29 +27,33 @@ struct Cells {
     distances: Vec<f64>,
 }
 
-/// `count` rows, drawn in proportion to `shares`.
-fn draw(shares: impl Iterator<Item = f64>, count: usize, rng: &mut ChaCha8Rng) -> Vec<usize> {
+/// `count` rows, sampled at random in proportion to `shares`.
+fn sample_rows(shares: impl Iterator<Item = f64>, count: usize, rng: &mut ChaCha8Rng) -> Vec<usize> {
     let mut total = 0.0;
-    let cumulative: Vec<f64> = shares.map(|share| (total += share, total).1).collect();
-    let row = |height: f64| cumulative.partition_point(|&sum| sum <= height).min(cumulative.len() - 1);
+    let mut cdf = Vec::new();
+    for share in shares {
+        total += share;
+        cdf.push(total);
+    }
+    let row = |level: f64| cdf.partition_point(|&sum| sum <= level).min(cdf.len() - 1);
     (0..count).map(|_| row(rng.random::<f64>() * total)).collect()
 }
 
-impl Job<'_> {
+impl Trainer<'_> {
     /// Each row's cluster at the start of an attempt.
     pub(super) fn start(&self, means: &mut dyn Means, attempt: usize) -> Result<Vec<usize>> {
         let mut rng = self.context.rng(2 + attempt as u64);
-        let mut cells = self.plus_plus(means, &mut rng)?;
+        let mut cells = self.k_means_plus_plus(means, &mut rng)?;
         let clusters = self.settings.clusters;
         // The first attempt stays plain, since cells say little about data of many dimensions.
         if !self.settings.start_rows.is_empty() || attempt == 0 || !(2..=CELLS / 4).contains(&clusters) {
             return Ok(cells.labels);
         }
         let mut seeds = cells.seeds.clone();
-        seeds.extend(draw(self.weights.iter().copied(), CELLS, &mut rng));
+        seeds.extend(sample_rows(self.weights.iter().copied(), CELLS, &mut rng));
         let values = means.kernel_rows(&seeds)?;
-        for (line, &seed) in seeds.iter().enumerate().skip(clusters) {
-            self.add_cell(&mut cells, seed, values.row(line));
+        for (cell, &seed) in seeds.iter().enumerate().skip(clusters) {
+            self.add_cell(&mut cells, seed, values.row(cell));
         }
         let mut sizes = vec![0.0; seeds.len()];
         cells.labels.iter().zip(&self.weights).for_each(|(&cell, weight)| sizes[cell] += weight);
@@ -89,15 +93,15 @@ impl Job<'_> {
 
     /// A cell for each cluster. Each seed is the best of a few rows that are drawn in proportion to
     /// their squared distance from the seeds before it.
-    fn plus_plus(&self, means: &mut dyn Means, rng: &mut ChaCha8Rng) -> Result<Cells> {
+    fn k_means_plus_plus(&self, means: &mut dyn Means, rng: &mut ChaCha8Rng) -> Result<Cells> {
         let (n, clusters) = (self.weights.len(), self.settings.clusters);
         let mut cells = Cells { seeds: Vec::new(), labels: vec![0; n], distances: vec![f64::INFINITY; n] };
         for cluster in 0..clusters {
             let far = self.weights.iter().zip(&cells.distances).map(|(weight, distance)| weight * distance.max(0.0));
             let rows = match self.settings.start_rows.get(cluster) {
                 Some(&row) => vec![row],
-                None if cluster == 0 => draw(self.weights.iter().copied(), 1, rng),
-                None => draw(far, 2 + (clusters as f64).ln() as usize, rng),
+                None if cluster == 0 => sample_rows(self.weights.iter().copied(), 1, rng),
+                None => sample_rows(far, 2 + (clusters as f64).ln() as usize, rng),
             };
             let values: Matrix = means.kernel_rows(&rows)?;
             let inertia = |(&seed, values): (&usize, &[f64])| -> f64 {

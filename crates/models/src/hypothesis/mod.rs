@@ -44,7 +44,7 @@ fn permutation(len: usize, number: usize, context: &Context) -> Vec<usize> {
 }
 
 /// The share of the statistics that reach the first, to within `noise`. It is an error if large kernel
-/// values leave so much noise that it blurs the statistics together.
+/// values leave so much noise that the statistics cannot be told apart.
 fn p_value(statistics: &[f64], noise: f64) -> Result<f64> {
     let spread = statistics.iter().map(|statistic| (statistic - statistics[0]).abs()).fold(0.0, f64::max);
     if noise > 0.01 * spread && noise > 1e-6 && spread > 0.0 {
@@ -55,7 +55,7 @@ fn p_value(statistics: &[f64], noise: f64) -> Result<f64> {
 }
 
 /// For each permutation of these `numbers`, Σ vᵀ K v over the columns v of `vectors` with their rows permuted.
-fn permuted_forms<T: Float>(
+fn permuted_quadratic_forms<T: Float>(
     gram: &Gram<'_>,
     vectors: MatRef<'_, f64>,
     numbers: &[usize],
@@ -71,10 +71,10 @@ fn permuted_forms<T: Float>(
         context.compute.map(
             100.0 * permuted.values().len() as f64,
             numbers.iter().zip(permuted.values_mut().chunks_mut(rank * n)),
-            |(&number, lines)| {
+            |(&number, outputs)| {
                 let order = permutation(n, number, context);
-                for (line, vector) in lines.chunks_mut(n).zip(vectors.col_iter()) {
-                    line.iter_mut().zip(&order).for_each(|(entry, &row)| *entry = vector[row]);
+                for (output, vector) in outputs.chunks_mut(n).zip(vectors.col_iter()) {
+                    output.iter_mut().zip(&order).for_each(|(entry, &row)| *entry = vector[row]);
                 }
             },
         );
@@ -101,13 +101,13 @@ fn statistics(
     let mut numbers: Vec<usize> = (0..=last).collect();
     let mut statistics = vec![0.0; numbers.len()];
     if let Some(bound) = gram.mixed_precision() {
-        statistics = finish_all(&numbers, permuted_forms::<f32>(gram, vectors, &numbers, context)?);
+        statistics = finish_all(&numbers, permuted_quadratic_forms::<f32>(gram, vectors, &numbers, context)?);
         let total: f64 = vectors.col_iter().map(|vector| vector.norm_l1().powi(2)).sum();
         // Both statistics may be off, and `finish` magnifies the error of a form by less than a half.
         let error = 3.0 * Operator::<f32>::error(bound, total);
         numbers.retain(|&number| (statistics[number] - statistics[0]).abs() <= error);
     }
-    let exact = finish_all(&numbers, permuted_forms::<f64>(gram, vectors, &numbers, context)?);
+    let exact = finish_all(&numbers, permuted_quadratic_forms::<f64>(gram, vectors, &numbers, context)?);
     numbers.iter().zip(exact).for_each(|(&number, statistic)| statistics[number] = statistic);
     let magnitude = gram.diagonal().into_iter().fold(0.0, f64::max);
     Ok((statistics, 64.0 * f64::EPSILON * magnitude * vectors.squared_norm_l2() * (gram.len() as f64).sqrt()))
@@ -115,7 +115,7 @@ fn statistics(
 
 /// A kernel whose width is automatic gets that from all columns together, so one that is far larger than
 /// the rest would hide them. This divides such columns down to the size of a typical one.
-fn balanced(kernel: &AnyKernel, data: Data<'_>) -> AnyKernel {
+fn with_comparable_columns(kernel: &AnyKernel, data: Data<'_>) -> AnyKernel {
     let is_automatic = kernel.parameters().iter().any(|setting| setting.value.is_none());
     let may_rescale =
         |width| kernel.form().column_needs(width).is_ok_and(|needs| needs.iter().all(|&need| need == ColumnNeed::Any));
@@ -143,7 +143,7 @@ fn with_gram<R>(
     require_psd("the test", kernel, data)?;
     data.require_finite()?;
     let dataset = Dataset::new(data, Target::None)?;
-    Training::with(&balanced(kernel, data), &dataset, true, context, |training| test(&training.gram))
+    Training::with(&with_comparable_columns(kernel, data), &dataset, true, context, |training| test(&training.gram))
 }
 
 fn require_sizes(rows: usize, permutations: usize) -> Result<()> {
@@ -154,6 +154,7 @@ fn require_sizes(rows: usize, permutations: usize) -> Result<()> {
 /// Tests whether two samples share a distribution, by the unbiased estimate of the squared maximum
 /// mean discrepancy (Gretton and others, "A kernel two-sample test", 2012). Automatic parameters
 /// are drawn from both samples together.
+#[doc(alias("two-sample test", "maximum mean discrepancy"))]
 pub fn mmd(
     kernel: &AnyKernel,
     first: Data<'_>,
@@ -209,6 +210,7 @@ fn mmd_of(gram: &Gram<'_>, first_len: usize, permutations: usize, context: &Cont
 
 /// Tests whether paired rows are independent, by the Hilbert-Schmidt independence criterion
 /// tr(K H L H) / n² (Gretton and others, "A kernel statistical test of independence", 2007).
+#[doc(alias = "independence test")]
 pub fn hsic(
     x: (&AnyKernel, Data<'_>),
     y: (&AnyKernel, Data<'_>),

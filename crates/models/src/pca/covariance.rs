@@ -48,7 +48,7 @@ impl Request<'_> {
             }
             let ones = vec![1.0; scatter.nrows()];
             let pairs = eigen::largest(&Centered::new(&scatter, &ones, false), self.count, self.tolerance, resources)?;
-            if pairs.is_blurred && whitener.is_none() {
+            if pairs.is_rounding_limited && whitener.is_none() {
                 return self.by_qr(design, &pairs);
             }
             Ok(Axes {

@@ -1,5 +1,7 @@
 //! Principal component analysis, in feature space (Schölkopf, Smola and Müller, 1998) and on the
 //! features themselves.
+//!
+//! It solves K̃ a = λ a for the centered Gram matrix K̃. Component j of a row is Σᵢ aᵢⱼ k̃(xᵢ, x) / √λⱼ.
 
 mod covariance;
 
@@ -31,18 +33,18 @@ parameters! {
     KernelPca {
         /// The kernel. The default is RBF with an automatic gamma.
         kernel: AnyKernel = AnyKernel::default(),
-        /// How many components to keep; `None` keeps all. Default 2.
+        /// How many components to keep; `None` keeps all.
         components: Option<usize> = Some(2) => Bounds::AT_LEAST_ONE,
-        /// Whether to center in feature space. Default true. Without it, and with all components,
+        /// Whether to center in feature space. Without it, and with all components,
         /// the dot products of the scores are the kernel's values.
         centered: bool = true,
-        /// Whether to learn a way back from scores to rows. Default false.
+        /// Whether to learn pre-images: a regression from scores back to rows.
         preimages: bool = false,
-        /// The penalty of that regression. Default 0.001. The linear kernel needs none.
+        /// The regularization parameter of that regression. The linear kernel needs none.
         preimage_alpha: f64 = PREIMAGE_ALPHA => Bounds::POSITIVE,
         /// The rows that the components are built on. M of them take memory of order M².
         centers: Centers = Centers::All,
-        /// The largest residual of an eigenvector, as a share of its eigenvalue. Default 1e-10.
+        /// The largest residual of an eigenvector, as a share of its eigenvalue.
         tolerance: f64 = TOLERANCE => Bounds::POSITIVE,
     }
 }
@@ -52,9 +54,9 @@ register! { "pca", "kernel principal component analysis", KernelPca, Embedding }
 parameters! {
     /// PCA by the covariance of the features.
     PrimalPca {
-        /// How many components to keep; `None` keeps all. Default 2.
+        /// How many components to keep; `None` keeps all.
         components: Option<usize> = Some(2) => Bounds::AT_LEAST_ONE,
-        /// Whether to center the features. Default true.
+        /// Whether to center the features.
         centered: bool = true,
     }
 }
@@ -102,7 +104,7 @@ fn exact(training: &Training<'_>, request: Request<'_>) -> Result<PcaModel> {
         let pairs = eigen::largest(&centered, request.count, request.tolerance, resources)?;
         // Centering takes one dimension from the rows.
         let has_all = pairs.values.len() + usize::from(request.centered) >= dataset.rows_in_use().len();
-        if pairs.is_blurred
+        if pairs.is_rounding_limited
             && !has_all
             && let Some(coordinates) = Coordinates::of_rows(training.gram.kernel(), dataset, context)?
         {
@@ -125,8 +127,8 @@ fn exact(training: &Training<'_>, request: Request<'_>) -> Result<PcaModel> {
         let mut means = centered.mean_scores(coefficients.as_ref())?;
         let trace = matrix.diagonal_entries().iter().zip(weights).map(|(own, weight)| own * weight).sum::<f64>()
             - means.pop().unwrap_or(0.0);
-        let (offsets, scale) =
-            (means.iter().map(|mean| -mean).collect::<Vec<_>>(), (pairs.values[means.len() - 1] / total_weight).sqrt());
+        let offsets: Vec<f64> = means.iter().map(|mean| -mean).collect();
+        let scale = (pairs.values[means.len() - 1] / total_weight).sqrt();
         let machine = training.dense_machine(
             coefficients.subcols(0, means.len()),
             &offsets,
@@ -245,6 +247,7 @@ impl PcaModel {
     }
 
     /// Rows whose coordinates are about these, if pre-images were learned.
+    #[doc(alias = "pre-image")]
     pub fn inverse_transform<'a>(&self, scores: impl Into<Data<'a>>) -> Result<Matrix> {
         let missing = || Error::Unsupported("this model has no pre-images; fit it with `preimages` on".into());
         self.preimage.as_ref().ok_or_else(missing)?.scores(scores.into(), &Context::default())

@@ -18,10 +18,11 @@ use crate::{Context, Dataset, Error, Preprocessor, Result, Transform};
 parameters! {
     /// Random Fourier features, sqrt(2 / D) cos(w · x + b) (Rahimi and Recht, 2007), for a kernel
     /// that has a [spectrum](mercer_kernels::Kernel::spectrum): `rbf`, `laplacian`, `exponential` or `matern`.
+    #[doc(alias("RBFSampler", "RFF", "random kitchen sinks"))]
     FourierFeatures {
         /// The kernel. The default is RBF with an automatic gamma.
         kernel: AnyKernel = AnyKernel::default(),
-        /// The number of features, D. Default 100.
+        /// The number of features, D.
         components: usize = 100 => super::COMPONENTS,
     }
 }
@@ -69,24 +70,24 @@ pub struct FourierMap {
 }
 
 #[derive(Clone)]
-struct Wave {
-    height: f64,
+struct Cosine {
+    amplitude: f64,
 }
 
-impl Formula for Wave {
+impl Formula for Cosine {
     #[inline(always)]
     fn at<T: Real>(&self, angle: T) -> T {
-        angle.cos() * self.height
+        angle.cos() * self.amplitude
     }
 }
 
 impl FourierMap {
     /// Turns rows of products w · x into features.
     fn finish(&self, angles: &mut [f64], compute: &mercer_gram::Compute) {
-        for line in angles.chunks_mut(self.phases.len()) {
-            line.iter_mut().zip(&self.phases).for_each(|(angle, phase)| *angle += phase);
+        for row in angles.chunks_mut(self.phases.len()) {
+            row.iter_mut().zip(&self.phases).for_each(|(angle, phase)| *angle += phase);
         }
-        map_values(&Wave { height: (2.0 / self.phases.len() as f64).sqrt() }, compute.arch(), angles);
+        map_values(&Cosine { amplitude: (2.0 / self.phases.len() as f64).sqrt() }, compute.arch(), angles);
     }
 }
 

@@ -16,6 +16,7 @@ use crate::{Centers, Context, Dataset, Preprocessor, Result, Transform};
 parameters! {
     /// Features whose dot products approximate any positive semi-definite kernel, and equal it
     /// wherever one row is a center: K ≈ K_nm K_mm⁻¹ K_mn (Williams and Seeger, 2001).
+    #[doc(alias("Nyström", "Nystrom", "landmarks"))]
     Nystroem {
         /// The kernel. The default is RBF with an automatic gamma.
         kernel: AnyKernel = AnyKernel::default(),

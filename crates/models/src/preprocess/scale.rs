@@ -8,10 +8,11 @@ use serde::{Deserialize, Serialize};
 use crate::core::error::consistent;
 use crate::{ColumnScale, Context, Dataset, Error, Estimator, Parameters, Pipeline, Preprocessor, Result, Transform};
 
-/// Gives each dense column mean 0 and variance 1, leaving out the few wild values that would set those.
+/// Gives each dense column mean 0 and variance 1, leaving out the few outliers that would set those.
 /// A kernel on counts or histograms, or a periodic one, gets its columns as they are. Sparse rows, strings
 /// and precomputed matrices pass through.
 #[derive(Debug, Clone, Default)]
+#[doc(alias("StandardScaler", "z-score"))]
 pub struct Standardize {
     /// Columns to leave as they are, such as one-hot indicators.
     pub except: Vec<usize>,

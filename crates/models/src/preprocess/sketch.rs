@@ -18,10 +18,11 @@ use crate::{Context, Dataset, Error, Preprocessor, Result, Transform};
 parameters! {
     /// The tensor sketch of a polynomial kernel (Pham and Pagh, 2013): the circular convolution of
     /// `degree` count sketches of a row.
+    #[doc(alias = "PolynomialCountSketch")]
     TensorSketch {
         /// A polynomial kernel whose coef0 is not negative. The default has degree 2.
         kernel: AnyKernel = polynomial(2, Auto(None), 1.0),
-        /// The number of features. Default 100.
+        /// The number of features.
         components: usize = 100 => super::COMPONENTS,
     }
 }
@@ -120,10 +121,10 @@ impl Transform for SketchMap {
         context.compute.try_map(
             work,
             (0..).step_by(64).zip(features.values_mut().chunks_mut(64 * len)),
-            |(first, lines)| {
+            |(first, outputs)| {
                 let (mut buffer, mut memory) = (RowBuf::default(), RowBuf::default());
                 (first..)
-                    .zip(lines.chunks_mut(len))
+                    .zip(outputs.chunks_mut(len))
                     .for_each(|(row, out)| self.write(data.row(row, &mut buffer), &mut memory, out));
                 Ok::<_, Error>(())
             },

@@ -21,16 +21,17 @@ parameters! {
     ///
     /// It chooses Cholesky or preconditioned conjugate gradients, with or without storing K, by
     /// the size of the problem and the memory budget.
+    #[doc(alias("KRR", "regularized least squares", "LS-SVM", "FALKON"))]
     KernelRidge {
         /// The kernel. The default is RBF with an automatic gamma.
         kernel: AnyKernel = AnyKernel::default(),
-        /// The penalty. Default 1. With 0, a singular system gets its solution of least norm.
+        /// The regularization parameter: the weight of the penalty. With 0, a singular system gets its solution of least norm.
         alpha: f64 = 1.0 => Bounds::NON_NEGATIVE,
-        /// Whether there is an intercept b, which is not penalised. Default true.
+        /// Whether there is an intercept b, which is not penalised.
         intercept: bool = true,
         /// The rows that the function is built on. M of them take memory of order M².
         centers: Centers = Centers::All,
-        /// The residual at which an iterative solve stops, as a share of the targets' spread. Default 1e-8.
+        /// The residual at which an iterative solve stops, as a share of the targets' spread.
         /// A direct solve, where that is quicker, is exact to rounding.
         tolerance: f64 = 1e-8 => Bounds::POSITIVE,
     }
@@ -94,9 +95,9 @@ impl KernelRidge {
                     return Ok(Route::Explicit(coordinates));
                 }
                 let solved = ridge::solve(&centered, targets, (self.alpha, tolerance), hint, resources);
-                let is_blurred = |report: Report| report.stop <= Stop::Rounding && report.gap > self.tolerance;
+                let is_rounding_limited = |report: Report| report.stop <= Stop::Rounding && report.gap > self.tolerance;
                 let has_failed = match &solved {
-                    Ok(solution) => is_blurred(solution.report),
+                    Ok(solution) => is_rounding_limited(solution.report),
                     Err(error) => matches!(error, mercer_solvers::Error::TooLarge { .. }),
                 };
                 if has_failed && let Some(coordinates) = explicit()? {
@@ -117,7 +118,7 @@ impl KernelRidge {
         })
     }
 
-    /// The tolerance as a share of all the targets' spread, which a wild one may have inflated.
+    /// The tolerance as a share of all the targets' spread, which an outlier may have inflated.
     pub(super) fn relative_tolerance(&self, dataset: &Dataset<'_>) -> Result<f64> {
         let targets = Sample::new(Data::F64(dataset.values()?), dataset.weights());
         let shares = targets.typical_moments().into_iter().zip(targets.moments());
@@ -137,19 +138,19 @@ fn dual_machine(training: &Training<'_>, dataset: &Dataset<'_>, solution: Soluti
 }
 
 parameters! {
-    /// Kernel ridge regression on targets of -1 and +1, each class against the rest.
+    /// Kernel ridge regression on targets of -1 and +1, one-vs-rest.
     RidgeClassifier {
         /// The kernel. The default is RBF with an automatic gamma.
         kernel: AnyKernel = AnyKernel::default(),
-        /// The penalty. Default 1.
+        /// The regularization parameter: the weight of the penalty.
         alpha: f64 = 1.0 => Bounds::NON_NEGATIVE,
-        /// Whether there is an intercept, which is not penalised. Default true.
+        /// Whether there is an intercept, which is not penalised.
         intercept: bool = true,
         /// How much each class counts.
         class_weights: ClassWeights = ClassWeights::None,
         /// The rows that the function is built on. M of them take memory of order M².
         centers: Centers = Centers::All,
-        /// The residual at which an iterative solve stops, as a share of the targets' spread. Default 1e-8.
+        /// The residual at which an iterative solve stops, as a share of the targets' spread.
         /// A direct solve, where that is quicker, is exact to rounding.
         tolerance: f64 = 1e-8 => Bounds::POSITIVE,
     }
@@ -196,12 +197,13 @@ impl RidgeClassifier {
 parameters! {
     /// Kernel ridge regression at the penalty with the least leave-one-out error. The errors are
     /// exact, and all come from one eigendecomposition.
+    #[doc(alias("LOOCV", "leave-one-out"))]
     KernelRidgeCv {
         /// The kernel. The default is RBF with an automatic gamma.
         kernel: AnyKernel = AnyKernel::default(),
-        /// The penalties to try. The default is 1e-6 to 1000, two a decade.
+        /// The values of the regularization parameter to try.
         alphas: Vec<f64> = (-12..=6).map(|step| 10f64.powf(f64::from(step) / 2.0)).collect() => Bounds::POSITIVE,
-        /// Whether there is an intercept, which is not penalised. Default true.
+        /// Whether there is an intercept, which is not penalised.
         intercept: bool = true,
     }
 }

@@ -1,4 +1,5 @@
 //! Ridge regression: minimise Σ weight (y - f(x) - b)² + alpha |f|², with b unpenalised.
+//! By the representer theorem f = Σ aᵢ k(xᵢ, ·), or on centers the same sum over those.
 //!
 //! The kernel and the primal form give the same function when the kernel is the dot product of
 //! the features (Saunders, Gammerman and Vovk, 1998).

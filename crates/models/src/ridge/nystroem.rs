@@ -70,13 +70,13 @@ impl NystroemSums {
         sample: &Dataset<'_>,
         targets: usize,
         intercept: bool,
-        outlook: (f64, f64),
+        weight_and_alpha: (f64, f64),
         context: &Context,
     ) -> Result<Self> {
         if landmarks.basis.rows().is_none() {
             return Err(Error::Unsupported("a precomputed matrix cannot be taken in chunks; fit it whole".into()));
         }
-        let coordinates = Coordinates::of_centers(&landmarks, sample.len(), outlook, context)?;
+        let coordinates = Coordinates::of_centers(&landmarks, sample.len(), weight_and_alpha, context)?;
         let sums = Sums::new(coordinates.origin(&landmarks, intercept, context)?, targets, context)?;
         Ok(Self { basis: landmarks.basis, coordinates, intercept, sums })
     }
@@ -219,21 +219,21 @@ pub(super) fn fit(
 
 /// The normal equations, preconditioned by those of a sample of the rows, in the manner of Rudi,
 /// Carratino and Rosasco, "FALKON" (2017).
-struct Normal<'a> {
+struct NormalEquations<'a> {
     design: &'a Design<'a>,
     gram: MatRef<'a, f64>,
     alpha: f64,
     weights: &'a [f64],
     /// The columns' means as a row, or zeros without an intercept.
     means: Mat<f64>,
-    sampled: EquilibratedCholesky,
+    preconditioner: EquilibratedCholesky,
 }
 
-impl cg::System for Normal<'_> {
+impl cg::System for NormalEquations<'_> {
     fn apply(&self, vectors: MatRef<'_, f64>, precision: Precision) -> mercer_solvers::Result<Mat<f64>> {
         let shifts = product(self.means.as_ref(), vectors, faer::Par::Seq);
-        let center = |row: usize, line: &mut [f64]| {
-            line.iter_mut().enumerate().for_each(|(j, score)| *score = self.weights[row] * (*score - shifts[(0, j)]))
+        let center = |row: usize, scores: &mut [f64]| {
+            scores.iter_mut().enumerate().for_each(|(j, score)| *score = self.weights[row] * (*score - shifts[(0, j)]))
         };
         let mut images = self
             .design
@@ -244,7 +244,7 @@ impl cg::System for Normal<'_> {
     }
 
     fn precondition(&self, vectors: MatRef<'_, f64>) -> Mat<f64> {
-        self.sampled.solve(vectors)
+        self.preconditioner.solve(vectors)
     }
 
     // This norm is about that of the error in the fitted values.
@@ -263,27 +263,28 @@ fn iterate(
     let Problem { landmarks, alpha, intercept, context, .. } = *problem;
     let (targets, weights, count) = (dataset.values()?, dataset.all_weights(), dataset.values()?.ncols());
     let (total, centered) = (weights.iter().sum::<f64>(), f64::from(intercept));
-    let levels: Vec<f64> = targets
+    let target_means: Vec<f64> = targets
         .col_iter()
         .map(|target| centered * target.iter().zip(&weights).map(|(y, weight)| y * weight).sum::<f64>() / total)
         .collect();
     // One pass gives the right-hand sides and, in a last column, the means.
-    let first_pass = |row: usize, line: &mut [f64]| {
-        (0..count).for_each(|j| line[j] = weights[row] * (targets[(row, j)] - levels[j]));
-        line[count] = centered * weights[row] / total;
+    let first_pass = |row: usize, scores: &mut [f64]| {
+        (0..count).for_each(|j| scores[j] = weights[row] * (targets[(row, j)] - target_means[j]));
+        scores[count] = centered * weights[row] / total;
     };
-    let sides = design.pass(None, count + 1, &first_pass, Precision::Double)?;
+    let right_sides = design.pass(None, count + 1, &first_pass, Precision::Double)?;
     let scatter =
-        Sums::sampled_scatter(design, sides.col_as_slice(count).to_vec(), &weights, 8 * design.width(), context)?;
-    let (means, sampled) = (sides.subcols(count, 1).transpose().to_owned(), problem.penalised(scatter)?);
-    let system = Normal { design, gram: landmarks.gram.as_ref(), alpha, weights: &weights, means, sampled };
-    let (coefficients, report) = match context
-        .solving(design.cost(), |resources| cg::solve(&system, sides.subcols(0, count), options, resources.observer))
-    {
+        Sums::sampled_scatter(design, right_sides.col_as_slice(count).to_vec(), &weights, 8 * design.width(), context)?;
+    let (means, preconditioner) = (right_sides.subcols(count, 1).transpose().to_owned(), problem.penalised(scatter)?);
+    let system =
+        NormalEquations { design, gram: landmarks.gram.as_ref(), alpha, weights: &weights, means, preconditioner };
+    let (coefficients, report) = match context.solving(design.cost(), |resources| {
+        cg::solve(&system, right_sides.subcols(0, count), options, resources.observer)
+    }) {
         Err(mercer_solvers::Error::Indefinite) => return Ok(None),
         solved => solved?,
     };
     let shifts = product(system.means.as_ref(), coefficients.as_ref(), faer::Par::Seq);
-    let intercepts = levels.iter().zip(shifts.row(0).iter()).map(|(level, shift)| level - shift).collect();
+    let intercepts = target_means.iter().zip(shifts.row(0).iter()).map(|(mean, shift)| mean - shift).collect();
     Ok(report.stands(context.observer()).then_some(Solution { coefficients, intercepts, report }))
 }

@@ -16,9 +16,9 @@ parameters! {
     /// Ridge regression with a weight on each feature: w = (XᵀX + alpha I)⁻¹ Xᵀ y. Put it after
     /// [`Features`](crate::preprocess::Features) for regression on basis functions.
     PrimalRidge {
-        /// The penalty. Default 1. With 0 it is least squares, of least norm if that is not unique.
+        /// The regularization parameter: the weight of the penalty. With 0 it is least squares, of least norm if that is not unique.
         alpha: f64 = 1.0 => Bounds::NON_NEGATIVE,
-        /// Whether there is an intercept, which is not penalised. Default true.
+        /// Whether there is an intercept, which is not penalised.
         intercept: bool = true,
     }
 }

@@ -10,7 +10,8 @@ use crate::{Classes, Context, Dataset, Result};
 pub(super) const SAMPLE_ROWS: usize = 10_000;
 pub(super) const SAMPLE_VALUES: usize = 1 << 20;
 
-/// A uniform sample of dense features and targets, from rows whose number is not known (Vitter, 1985).
+/// Reservoir sampling: a uniform sample of dense features and targets, from rows whose number
+/// is not known (Vitter, 1985).
 #[derive(Default)]
 pub(super) struct Reservoir {
     /// Each row's features, then its targets; and its weight.
@@ -45,7 +46,7 @@ impl Reservoir {
 
 /// Picks rows out of a pass, by their places among those of their class that have weight.
 #[derive(Default)]
-pub(super) struct Draw {
+pub(super) struct RowPicker {
     /// For each class, the places that are still to come, last first, and how many rows have gone by.
     classes: Vec<(Vec<usize>, usize)>,
     pub rows: Option<OwnedData>,
@@ -54,7 +55,7 @@ pub(super) struct Draw {
     pub numbers: Vec<usize>,
 }
 
-impl Draw {
+impl RowPicker {
     pub fn new(mut places: Vec<Vec<usize>>) -> Self {
         places.iter_mut().for_each(|places| places.sort_unstable_by(|a, b| b.cmp(a)));
         Self { classes: places.into_iter().map(|places| (places, 0)).collect(), ..Self::default() }

@@ -5,7 +5,7 @@
 
 use mercer_kernels::{Data, Matrix, Moments, OwnedData, Sample, Shape, Spare};
 
-use super::sampling::{Draw, Reservoir, SAMPLE_ROWS, SAMPLE_VALUES};
+use super::sampling::{Reservoir, RowPicker, SAMPLE_ROWS, SAMPLE_VALUES};
 use super::{KernelRidge, NystroemSums, RidgeClassifier};
 use crate::core::error::{require, require_psd};
 use crate::core::pipeline::Preparation;
@@ -13,8 +13,8 @@ use crate::preprocess::{ColumnScale, Imputation, Standardize};
 use crate::toolkit::centers::{Landmarks, stratified_sample};
 use crate::toolkit::moments::RunningMoments;
 use crate::{
-    Centers, ClassWeights, Classes, Context, Dataset, Error, Estimator, FittedPipeline, Head, Machine, Model,
-    Parameters, Result, Target, Transform,
+    Centers, ClassWeights, Classes, Context, Dataset, Error, Estimator, FittedPipeline, Head, MAX_CLASSES, Machine,
+    Model, Parameters, Result, Target, Transform,
 };
 
 /// Takes the next chunk of a pass. Rows in its errors count from the start of that chunk.
@@ -41,6 +41,7 @@ pub type Visit<'a> = &'a mut dyn FnMut(&Dataset<'_>) -> Result<()>;
 /// # Ok::<(), mercer_models::Error>(())
 /// ```
 #[derive(Debug, Clone)]
+#[doc(alias("out-of-core", "partial_fit"))]
 pub struct StreamingRidge {
     ridge: KernelRidge,
     /// `None` for regression.
@@ -77,22 +78,22 @@ impl StreamingRidge {
     ) -> Result<FittedPipeline, E> {
         let KernelRidge { kernel, alpha, intercept, centers, .. } = &self.ridge;
         self.ridge.validate()?;
-        let mut census = Census::default();
+        let mut totals = Totals::default();
         pass(&mut |chunk| {
-            if census.shape.is_none() {
+            if totals.shape.is_none() {
                 self.check(chunk.data(), context)?;
             }
-            census.add(chunk, context)
+            totals.add(chunk, context)
         })?;
-        let plan = self.plan(census)?;
+        let plan = self.plan(totals)?;
 
         let wanted = if let Centers::Uniform(count) = centers { *count } else { 0 };
         let sampled = (SAMPLE_VALUES / plan.shape.width().unwrap_or(1)).clamp(100, SAMPLE_ROWS);
-        let draws = |stream: u64, sizes: &[usize], count: usize| {
-            Draw::new(stratified_sample(sizes, count, &mut context.rng(stream)))
+        let picker = |stream: u64, sizes: &[usize], count: usize| {
+            RowPicker::new(stratified_sample(sizes, count, &mut context.rng(stream)))
         };
-        let mut chosen = draws(1, &plan.class_sizes, wanted);
-        let mut sample = draws(2, &[plan.rows], sampled);
+        let mut chosen = picker(1, &plan.class_sizes, wanted);
+        let mut sample = picker(2, &[plan.rows], sampled);
         let (mut columns, form, mut spare) = (RunningMoments::default(), kernel.form(), Spare::default());
         plan.pass(&mut pass, context, |first, chunk, classes| {
             // Checked here, where an error can name the row of its chunk, and not later as a center.
@@ -138,9 +139,9 @@ impl StreamingRidge {
         Ok(())
     }
 
-    fn plan(&self, census: Census) -> Result<Plan> {
-        let shape = census.shape.ok_or(mercer_kernels::Error::Empty { what: "rows" })?;
-        let (moments, kernel) = (census.features.typical(|column| census.reservoir.column(column)), &self.ridge.kernel);
+    fn plan(&self, totals: Totals) -> Result<Plan> {
+        let shape = totals.shape.ok_or(mercer_kernels::Error::Empty { what: "rows" })?;
+        let (moments, kernel) = (totals.features.typical(|column| totals.reservoir.column(column)), &self.ridge.kernel);
         let mut transforms: Vec<Box<dyn Transform>> = Vec::new();
         if self.impute {
             transforms.push(Box::new(Imputation { fills: moments.iter().map(|column| column.mean).collect() }));
@@ -149,16 +150,16 @@ impl StreamingRidge {
             transforms.push(Box::new(standardize.scaling(&moments, Some(kernel))?));
         }
         transforms.retain(|transform| !transform.is_identity());
-        let coding = self.class_weights.as_ref().map(|weights| Coding::new(&census, weights)).transpose()?;
-        let targets = census.targets.typical(|target| census.reservoir.column(moments.len() + target));
+        let coding = self.class_weights.as_ref().map(|weights| OneVsRest::new(&totals, weights)).transpose()?;
+        let targets = totals.targets.typical(|target| totals.reservoir.column(moments.len() + target));
         let (class_sizes, weight, outputs) = match &coding {
             Some(coding) => {
-                let classes = || census.classes.iter().zip(&coding.factors);
-                let sizes = classes().map(|(class, &factor)| if factor > 0.0 { class.0 } else { 0 }).collect();
-                (sizes, classes().map(|(class, factor)| class.1 * factor).sum(), coding.signs.ncols())
+                let classes = || totals.classes.iter().zip(&coding.factors);
+                let sizes = classes().map(|(class, &factor)| if factor > 0.0 { class.rows } else { 0 }).collect();
+                (sizes, classes().map(|(class, factor)| class.weight * factor).sum(), coding.signs.ncols())
             }
             None if targets.is_empty() => return Err(Error::WrongTarget("numbers")),
-            None => (vec![census.rows], census.weight, targets.len()),
+            None => (vec![totals.rows], totals.weight, targets.len()),
         };
         let rows = class_sizes.iter().sum();
         let targets = targets.into_iter().filter(|_| self.scale_target).map(ColumnScale::standard).collect();
@@ -172,7 +173,7 @@ fn changed() -> Error {
 
 /// What the first pass counts, of the rows that have weight.
 #[derive(Default)]
-struct Census {
+struct Totals {
     shape: Option<Shape>,
     rows: usize,
     weight: f64,
@@ -180,11 +181,16 @@ struct Census {
     targets: RunningMoments,
     reservoir: Reservoir,
     names: Vec<String>,
-    /// The rows and the weight of each class.
-    classes: Vec<(usize, f64)>,
+    classes: Vec<ClassTotal>,
 }
 
-impl Census {
+#[derive(Default, Clone)]
+struct ClassTotal {
+    rows: usize,
+    weight: f64,
+}
+
+impl Totals {
     fn add(&mut self, chunk: &Dataset<'_>, context: &Context) -> Result<()> {
         let in_use = chunk.rows_in_use();
         self.shape.get_or_insert(chunk.data().shape()).require(chunk.data().shape())?;
@@ -193,13 +199,15 @@ impl Census {
             Target::Values(values) => self.targets.add(Data::F64(values), chunk),
             Target::Classes(classes) => {
                 if self.rows == 0 {
-                    (self.names, self.classes) = (classes.names().into(), vec![(0, 0.0); classes.names().len()]);
+                    self.names = classes.names().into();
+                    self.classes = vec![ClassTotal::default(); self.names.len()];
                 } else if self.names != classes.names() {
                     return Err(changed());
                 }
                 for &row in &in_use {
-                    let (rows, weight) = &mut self.classes[classes.ids()[row]];
-                    (*rows, *weight) = (*rows + 1, *weight + chunk.weight(row));
+                    let class = &mut self.classes[classes.ids()[row]];
+                    class.rows += 1;
+                    class.weight += chunk.weight(row);
                 }
             }
             Target::None => {}
@@ -212,6 +220,9 @@ impl Census {
 }
 
 /// Shifts and stretches each column of a sample until it has the moments of all the rows.
+///
+/// A kernel's rules see rows, after any maps such as `columns` or `length_scales`, and not moments. This is
+/// how each of them, a user's included, gets the value that it would get in memory.
 fn match_moments(rows: &mut Matrix, weights: &[f64], wanted: &[Moments]) {
     let moments = |rows: &Matrix| Sample::new(rows.into(), Some(weights)).typical_moments();
     // A column whose rare values the sample missed has nothing to stretch.
@@ -228,32 +239,38 @@ fn match_moments(rows: &mut Matrix, weights: &[f64], wanted: &[Moments]) {
 }
 
 /// The targets and the weight that stand for each class.
-struct Coding {
+struct OneVsRest {
     names: Vec<String>,
+    /// For each class of the data: its class weight, and a row of ±1.
     factors: Vec<f64>,
     signs: Matrix,
 }
 
-impl Coding {
-    fn new(census: &Census, class_weights: &ClassWeights) -> Result<Self> {
-        let count = census.names.len();
-        if count == 0 {
+impl OneVsRest {
+    fn new(totals: &Totals, class_weights: &ClassWeights) -> Result<Self> {
+        if totals.names.is_empty() {
             return Err(Error::WrongTarget("class labels"));
         }
-        // A small data set with the same class totals is coded as the whole would be. It has two
-        // rows a class, since many classes of one row each would be taken for a quantity.
-        let classes = Classes::new(census.names.clone(), (0..count).chain(0..count).collect())?;
-        let halves: Vec<f64> = classes.ids().iter().map(|&class| census.classes[class].1 / 2.0).collect();
-        let grouped = Dataset::new(Data::rows(&halves, 1)?, &classes)?.weighted(&halves[..])?.grouped(class_weights)?;
-        let factor = |class: usize| if halves[class] > 0.0 { grouped.weights[class] / halves[class] } else { 0.0 };
-        Ok(Self { factors: (0..count).map(factor).collect(), signs: grouped.signs(), names: grouped.names.clone() })
+        let weights: Vec<f64> = totals.classes.iter().map(|class| class.weight).collect();
+        let factors = class_weights.factors(&totals.names, &weights)?;
+        let present: Vec<usize> = (0..weights.len()).filter(|&class| weights[class] * factors[class] > 0.0).collect();
+        let names: Vec<String> = present.iter().map(|&class| totals.names[class].clone()).collect();
+        let scored = match present.len() {
+            0 => return Err(Error::NoWeight),
+            1 => return Err(Error::OneClass(names[0].clone())),
+            2 => &present[1..],
+            classes if classes > MAX_CLASSES => return Err(Error::TooManyClasses { classes, rows: totals.rows }),
+            _ => &present[..],
+        };
+        let sign = |class: usize, score: usize| if class == scored[score] { 1.0 } else { -1.0 };
+        Ok(Self { signs: Matrix::from_fn(weights.len(), scored.len(), sign), names, factors })
     }
 }
 
 /// How a chunk becomes the rows, targets and weights that the regression sees.
 struct Plan {
     preparation: Preparation,
-    coding: Option<Coding>,
+    coding: Option<OneVsRest>,
     shape: Shape,
     /// The number of rows that have weight then.
     rows: usize,
@@ -281,7 +298,8 @@ impl Plan {
                     work(first, &Dataset::new(data, &targets)?.weighted(&weights[..])?, chunk.classes().ok())
                 })?;
             }
-            (first, done) = (first + chunk.len(), done + in_use);
+            first += chunk.len();
+            done += in_use;
             context.observer().part_done("rows", done, self.rows);
             Ok(())
         })?;

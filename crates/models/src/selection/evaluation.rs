@@ -41,7 +41,7 @@ enum Ranking {
 }
 
 impl Evaluation {
-    /// Judges a model on labelled rows. A one-class model takes the labels `normal` and `outlier`.
+    /// Evaluates a model on labelled rows. A one-class model takes the labels `normal` and `outlier`.
     ///
     /// [`Metric::Auc`] needs a score for each row and class, and is left out if those would take
     /// more than half of the memory budget.
@@ -49,7 +49,7 @@ impl Evaluation {
         Self::of_part(model, dataset, dataset.len(), context)
     }
 
-    /// Judges rows that will be pooled with others, to `all_rows` in all.
+    /// Evaluates rows that will be pooled with others, to `all_rows` in all.
     fn of_part(model: &dyn Model, dataset: &Dataset<'_>, all_rows: usize, context: &Context) -> Result<Self> {
         match (dataset.target(), model.classes()) {
             (Target::Values(_), []) => {
@@ -60,7 +60,7 @@ impl Evaluation {
         }
     }
 
-    /// Judges a model with classes on `queries`, which stand for the rows of `dataset`.
+    /// Evaluates a model with classes on `queries`, which stand for the rows of `dataset`.
     pub(super) fn of_classes(
         model: &dyn Model,
         queries: Data<'_>,
@@ -102,7 +102,7 @@ impl Evaluation {
         Ok(evaluation)
     }
 
-    /// Judges predicted numbers.
+    /// Evaluates predicted numbers.
     pub(crate) fn of_values(predicted: &Matrix, dataset: &Dataset<'_>, report: Report) -> Result<Self> {
         let (truth, width) = (dataset.values()?, predicted.ncols());
         if truth.ncols() != width {
@@ -208,7 +208,7 @@ impl Evaluation {
         let total: f64 = self.weights.iter().sum();
         let (totals, width) = (self.class_totals(), self.width);
         // Two classes have one F1 score and one curve: those of the second.
-        let judged = || (usize::from(totals.len() == 2)..totals.len()).map(|class| (class, &totals[class]));
+        let scored = || (usize::from(totals.len() == 2)..totals.len()).map(|class| (class, &totals[class]));
         let targets = || 0..if self.values.is_empty() { 0 } else { width };
         let error = |target: usize, size: fn(f64) -> f64| {
             let rows = self.values.iter().skip(target).step_by(width).zip(&self.weights);
@@ -221,10 +221,10 @@ impl Evaluation {
             }
             Metric::BalancedAccuracy => mean(self.recalls().into_iter().flatten()),
             Metric::F1 => {
-                let present = judged().filter(|(_, class)| class.actual + class.predicted > 0.0);
+                let present = scored().filter(|(_, class)| class.actual + class.predicted > 0.0);
                 mean(present.map(|(_, class)| 2.0 * class.right / (class.actual + class.predicted)))
             }
-            Metric::Auc => mean(judged().filter_map(|(class, _)| self.auc(class))),
+            Metric::Auc => mean(scored().filter_map(|(class, _)| self.auc(class))),
             Metric::LogLoss => (!self.probabilities.is_empty()).then(|| {
                 let rows = self.probabilities.iter().zip(&self.weights);
                 rows.map(|(probability, weight)| -weight * probability.max(f64::EPSILON).ln()).sum::<f64>() / total
@@ -338,7 +338,8 @@ pub(super) fn mean(values: impl Iterator<Item = f64>) -> Option<f64> {
     (count > 0.0).then(|| sum / count)
 }
 
-/// Fits `estimator` on each split's training rows and judges it on the rest.
+/// Fits `estimator` on each split's training rows and evaluates it on the rest.
+#[doc(alias = "cross_val_score")]
 pub fn cross_validate(
     estimator: &dyn Estimator,
     dataset: &Dataset<'_>,

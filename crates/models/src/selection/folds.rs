@@ -8,7 +8,7 @@ use rand::seq::SliceRandom;
 use crate::core::error::require;
 use crate::{Context, Dataset, Error, Result};
 
-/// The rows to train on and the rows to judge by.
+/// The rows to train on and the held-out rows.
 #[derive(Debug, Clone, PartialEq)]
 #[allow(missing_docs)]
 pub struct Split {
@@ -50,8 +50,8 @@ impl Folds {
         Self { scheme: format!("{} given splits", splits.len()), plan: Plan::Given(splits) }
     }
 
-    /// Deals shuffled rows out in turn, stratum after stratum.
-    fn dealt(scheme: &str, strata: &[usize], count: usize, seed: u64) -> Result<Self> {
+    /// Assigns shuffled rows to folds in turn, stratum after stratum.
+    fn round_robin(scheme: &str, strata: &[usize], count: usize, seed: u64) -> Result<Self> {
         require_enough(count, strata.len(), "rows")?;
         let mut order: Vec<usize> = (0..strata.len()).collect();
         order.shuffle(&mut Context::default().seed(seed).rng(0));
@@ -63,12 +63,12 @@ impl Folds {
 
     /// `count` folds of shuffled rows.
     pub fn shuffled(rows: usize, count: usize, seed: u64) -> Result<Self> {
-        Self::dealt("shuffled", &vec![0; rows], count, seed)
+        Self::round_robin("shuffled", &vec![0; rows], count, seed)
     }
 
     /// `count` folds of shuffled rows, each with its share of each class.
     pub fn stratified(classes: &[usize], count: usize, seed: u64) -> Result<Self> {
-        Self::dealt("shuffled, stratified", classes, count, seed)
+        Self::round_robin("shuffled, stratified", classes, count, seed)
     }
 
     /// Stratified folds if the target is classes, and otherwise shuffled ones.
@@ -80,6 +80,7 @@ impl Folds {
     }
 
     /// `count` folds of about equal size that keep each group whole.
+    #[doc(alias = "GroupKFold")]
     pub fn grouped<G: Ord>(groups: &[G], count: usize, seed: u64) -> Result<Self> {
         let mut rows: Vec<usize> = (0..groups.len()).collect();
         rows.sort_by_key(|&row| &groups[row]);
@@ -100,8 +101,9 @@ impl Folds {
         })
     }
 
-    /// Cuts time into `count + 1` periods, and judges each but the first by a model of all that
+    /// Cuts time into `count + 1` periods, and tests each but the first on a model of all that
     /// came before it. Rows of one time stay together.
+    #[doc(alias = "TimeSeriesSplit")]
     pub fn forward(times: &[f64], count: usize) -> Result<Self> {
         if let Some(row) = times.iter().position(|time| !time.is_finite()) {
             return Err(Error::Unsupported(format!("row {row} has no time; remove it or give it one")));

@@ -5,7 +5,7 @@ use super::Evaluation;
 use crate::core::error::require;
 use crate::{Error, Estimator, Result, Task};
 
-/// What a [search](super::search()) judges its candidates by. [`Metric`] has the usual ones.
+/// What a [search](super::search()) scores its candidates by. [`Metric`] has the usual ones.
 pub trait Scorer: Sync {
     /// Its name, for messages.
     fn name(&self) -> &str;
@@ -16,7 +16,7 @@ pub trait Scorer: Sync {
     /// The score of `estimator` on one fold; `None` where it is not defined.
     fn score(&self, estimator: &dyn Estimator, evaluation: &Evaluation) -> Option<f64>;
 
-    /// An error if it cannot judge this estimator at all.
+    /// An error if it cannot score this estimator at all.
     fn require_suited(&self, _estimator: &dyn Estimator) -> Result<()> {
         Ok(())
     }
@@ -56,7 +56,7 @@ pub enum Metric {
     BalancedAccuracy,
     /// The F1 score of the second class, or with more classes the mean over them.
     F1,
-    /// The area under the ROC curve, or with more classes its mean for each against the rest.
+    /// The area under the ROC curve, or with more classes its one-vs-rest mean.
     Auc,
     /// The mean of -ln P(true class). It needs probabilities.
     LogLoss,

@@ -1,4 +1,4 @@
-//! Judging models: folds, metrics, cross-validation and search.
+//! Model selection: folds, metrics, cross-validation and hyperparameter search.
 
 mod evaluation;
 mod folds;

@@ -2,7 +2,7 @@
 //!
 //! Candidates that share their steps and kernel form a *family*. In each fold a family's steps are
 //! fitted once, a costly Gram matrix is computed once (or once for all folds, when nothing is
-//! fitted before the kernel), and each fit starts from the one before it.
+//! fitted before the kernel), and each fit has a warm start from the one before it.
 
 use std::time::{Duration, Instant};
 
@@ -61,6 +61,7 @@ impl Search {
 
 /// Cross-validates every candidate in `grid`. Scores are those of separate fits, to the solver's
 /// tolerance, and no held-out row reaches a step or an automatic parameter.
+#[doc(alias("GridSearchCV", "hyperparameter", "tune"))]
 pub fn search(
     estimator: &dyn Estimator,
     grid: &Grid,
@@ -97,7 +98,10 @@ pub fn search(
         for trials in family.run(dataset, folds, context)? {
             for (&member, trial) in members.iter().zip(trials) {
                 let candidate = &mut candidates[member];
-                let trial = trial.unwrap_or_else(|error| (candidate.failure.get_or_insert(error), Trial::default()).1);
+                let trial = trial.unwrap_or_else(|error| {
+                    candidate.failure.get_or_insert(error);
+                    Trial::default()
+                });
                 candidate.scores.push(trial.score);
                 candidate.times.push(trial.times);
                 candidate.converged &= !trial.stopped_short;
@@ -153,8 +157,8 @@ impl Family<'_> {
         let dataset =
             whole.as_ref().map_or(Ok(*dataset), |whole| dataset.with_data(Data::Precomputed(whole.view())))?;
         // Folds run side by side only while a few matrices of their size fit the budget together.
-        let (rows, left) =
-            (dataset.len() as f64, context.compute.memory - whole.as_ref().map_or(0, |whole| 8 * whole.values().len()));
+        let rows = dataset.len() as f64;
+        let left = context.compute.memory - whole.as_ref().map_or(0, |whole| 8 * whole.values().len());
         let context = &context.clone().memory(left);
         let in_fold = |fold: usize, allowance: usize| {
             self.in_fold(&dataset, &folds.split(fold), &context.clone().memory(allowance))
@@ -185,14 +189,14 @@ impl Family<'_> {
     fn in_fold(&self, dataset: &Dataset<'_>, split: &Split, context: &Context) -> Result<Vec<Result<Trial>>> {
         let (train, test) = (dataset.select(&split.train, &split.train), dataset.select(&split.test, &split.train));
         let test = test.view()?;
-        let walk = |preparation: Preparation, train: &Dataset<'_>| {
+        let on_prepared = |preparation: Preparation, train: &Dataset<'_>| {
             preparation.with_input(test.data(), context, |queries| {
                 let Some(gram) = self.costly_gram(train, 1, context)? else {
-                    return self.walk(train, queries, &test, &preparation, context);
+                    return self.fit_members(train, queries, &test, &preparation, context);
                 };
                 let (own, cross): (Matrix, Matrix) = (gram.matrix()?, gram.cross(queries)?);
                 let context = context.clone().memory(context.compute.memory / 2);
-                self.walk(
+                self.fit_members(
                     &train.with_data(Data::Precomputed(own.view()))?,
                     Data::Precomputed(cross.view()),
                     &test,
@@ -202,13 +206,13 @@ impl Family<'_> {
             })
         };
         match self.members[0].pipeline() {
-            Some(pipeline) => pipeline.prepare(&train.view()?, context, walk),
-            None => walk(Preparation::default(), &train.view()?),
+            Some(pipeline) => pipeline.prepare(&train.view()?, context, on_prepared),
+            None => on_prepared(Preparation::default(), &train.view()?),
         }
     }
 
-    /// Fits and judges each member in turn, starting each from the last that succeeded.
-    fn walk(
+    /// Fits and scores each member in turn, with a warm start from the last that succeeded.
+    fn fit_members(
         &self,
         train: &Dataset<'_>,
         queries: Data<'_>,

@@ -55,7 +55,8 @@ macro_rules! classifier {
             pub fn refit(&self, dataset: &Dataset<'_>, earlier: Option<&SvcModel>, context: &Context) -> Result<SvcModel> {
                 self.validate()?;
                 let Self { probability, ties, tolerance, shrinking, .. } = *self;
-                let trainer = Trainer { margin: $margin(self.$own), probability, ties, tolerance, shrinking, dataset, context };
+                let margin = $margin(self.$own);
+                let trainer = Trainer { margin, probability, ties, tolerance, shrinking, dataset, context };
                 trainer.fit(&self.kernel, &dataset.grouped(&self.class_weights)?, earlier)
             }
         }

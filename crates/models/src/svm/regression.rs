@@ -42,7 +42,8 @@ macro_rules! regressor {
             /// Fits on the same rows as `earlier`, with a warm start from its solution.
             pub fn refit(&self, dataset: &Dataset<'_>, earlier: Option<&Machine>, context: &Context) -> Result<Machine> {
                 self.validate()?;
-                Trainer { c: self.c, tube: $tube(self.$own), tolerance: self.tolerance, shrinking: self.shrinking }.fit(&self.kernel, dataset, earlier, context)
+                let Self { c, tolerance, shrinking, .. } = *self;
+                Trainer { c, tube: $tube(self.$own), tolerance, shrinking }.fit(&self.kernel, dataset, earlier, context)
             }
         }
 

@@ -1,4 +1,4 @@
-//! The optimality conditions of each SVM, recomputed pair by pair in plain `f64`, and the
+//! The KKT conditions of each SVM, recomputed pair by pair in plain `f64`, and the
 //! objective against LIBSVM's.
 
 use std::fmt::Write;
@@ -56,7 +56,7 @@ fn solve(estimator: &dyn Estimator, rows: &Matrix, signal: &[f64], context: &Con
     Ok(Solved { sums: rows.iter_rows().map(sum).collect(), model, targets, coefficients })
 }
 
-/// The largest violation, after checking the bounds and the sums.
+/// The largest KKT violation, after checking the bounds and the sums.
 fn kkt_gap(name: &str, c: f64, solved: &Solved) -> f64 {
     let (n, largest) =
         (solved.sums.len() as f64, solved.coefficients.iter().fold(0.0, |most: f64, value| most.max(value.abs())));

@@ -48,7 +48,7 @@ class _Expansion(KernelClassifier):
 
 
 class KernelPerceptron(_Expansion):
-    """The kernel perceptron, each class against the rest. It keeps only the rows that it got wrong.
+    """The kernel perceptron, one-vs-rest. It keeps only the rows that it got wrong.
 
     It stops after a pass without a mistake, or after `max_iter` passes. With `average` it predicts
     by the mean of its functions at every step. A row's weight is the size of its step. For many

@@ -24,7 +24,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelModel):
     """Kernel PCA, with the parameters and attributes of `sklearn.decomposition.KernelPCA`.
 
     Mercer chooses the eigensolver, so every `eigen_solver` and `iterated_power` gives the same,
-    accurate components; `tol`, `max_iter` and `random_state` steer its iteration. A component with
+    accurate components; `tol`, `max_iter` and `random_state` control its iteration. A component with
     a negative eigenvalue is left as zeros, with a warning. For many rows, `n_centers` builds the
     components on so many of them, drawn by `random_state`.
     """

@@ -26,9 +26,9 @@ pub struct Eigenpairs {
     pub negative: Option<f64>,
     /// How the search ended. The gap is the largest residual, as a share of its eigenvalue.
     pub report: Report,
-    /// Whether rounding in the matrix hid an eigenvalue that was asked for, or could blur the last one's
+    /// Whether rounding in the matrix hid an eigenvalue that was asked for, or could change the last one's
     /// sixth digit. The matrix may just have no more.
-    pub is_blurred: bool,
+    pub is_rounding_limited: bool,
 }
 
 /// The `count` largest eigenpairs, each with a residual of at most `tolerance` times its eigenvalue.
@@ -46,22 +46,23 @@ pub fn largest(matrix: &Centered<'_>, count: usize, tolerance: f64, resources: R
     } else if 8 * width > n {
         resources.afford(n, 5.0)?;
         let (values, vectors) = watched_eigenpairs(matrix.whole()?, resources.observer)?;
-        Eigenpairs { negative: Some(values[n - 1]), values, vectors, report: Report::EXACT, is_blurred: false }
+        Eigenpairs { negative: Some(values[n - 1]), values, vectors, report: Report::EXACT, is_rounding_limited: false }
     } else {
         krylov(matrix, first_block(matrix, width, resources)?, count, tolerance, resources)?
     };
     let floor = matrix.noise_floor(pairs.values[0].max(-pairs.negative.unwrap_or(0.0)));
     pairs.values.truncate(count.min(pairs.values.partition_point(|&value| value > floor)));
     pairs.vectors.truncate(n, pairs.values.len());
-    let is_blurred = pairs.values.len() < count.min(n) || pairs.values.last().is_some_and(|last| 1e-6 * last < floor);
-    Ok(Eigenpairs { negative: pairs.negative.filter(|&lowest| lowest < -floor), is_blurred, ..pairs })
+    let is_rounding_limited =
+        pairs.values.len() < count.min(n) || pairs.values.last().is_some_and(|last| 1e-6 * last < floor);
+    Ok(Eigenpairs { negative: pairs.negative.filter(|&lowest| lowest < -floor), is_rounding_limited, ..pairs })
 }
 
 /// Up to this many rows, the whole matrix is made and filtered.
 const SMALL: usize = 1200;
 
 /// A residual as a share of its eigenvalue, or of the least one that `noise` allows to be found.
-fn share(residual: ColRef<'_, f64>, value: f64, noise: f64, tolerance: f64) -> f64 {
+fn relative_residual(residual: ColRef<'_, f64>, value: f64, noise: f64, tolerance: f64) -> f64 {
     residual.norm_l2() / value.max(noise / tolerance).max(f64::MIN_POSITIVE)
 }
 
@@ -78,7 +79,7 @@ fn filtered(
         residuals
             .col_iter()
             .zip(values)
-            .map(|(residual, &value)| share(residual, value, noise, tolerance))
+            .map(|(residual, &value)| relative_residual(residual, value, noise, tolerance))
             .fold(0.0, f64::max)
     };
     let (block, goal) = (random_block(matrix, width, resources), (count, tolerance, matrix.noise_floor(0.0)));
@@ -88,7 +89,7 @@ fn filtered(
     };
     if gap <= tolerance {
         let report = Report { stop: Stop::Converged, gap, iterations: rounds };
-        return Ok(Some(Eigenpairs { values, vectors, negative: None, report, is_blurred: false }));
+        return Ok(Some(Eigenpairs { values, vectors, negative: None, report, is_rounding_limited: false }));
     }
     let (rows, ones) = (whole.nrows(), vec![1.0; whole.nrows()]);
     // It is centered already, but still has the rounding of the matrix that it came from.
@@ -103,7 +104,7 @@ fn block_width(count: usize) -> usize {
 }
 
 /// An orthonormal basis of a search space, with the matrix times it and their product.
-struct Space {
+struct Subspace {
     basis: Mat<f64>,
     images: Mat<f64>,
     projected: Mat<f64>,
@@ -115,7 +116,7 @@ fn append(to: &mut Mat<f64>, columns: MatRef<'_, f64>) {
     to.subcols_mut(old, columns.ncols()).copy_from(columns);
 }
 
-impl Space {
+impl Subspace {
     fn new(matrix: &Centered<'_>, capacity: usize) -> Self {
         Self {
             basis: matrix.matrix.room_for(capacity),
@@ -125,7 +126,7 @@ impl Space {
     }
 
     /// An orthonormal basis of what `block` adds to the space. Twice is enough for rounding.
-    fn novel(&self, mut block: Mat<f64>, par: Par) -> Result<Mat<f64>> {
+    fn orthonormalize(&self, mut block: Mat<f64>, par: Par) -> Result<Mat<f64>> {
         for column in block.col_iter_mut() {
             let length = column.norm_l2().max(f64::MIN_POSITIVE);
             column.iter_mut().for_each(|entry| *entry /= length);
@@ -192,8 +193,8 @@ fn krylov(
 ) -> Result<Eigenpairs> {
     let (n, width, par) = (matrix.rows(), block_width(count), resources.par);
     let capacity = (6 * width).max(200).min(resources.memory / (64 * n)).max(3 * width);
-    let mut space = Space::new(matrix, capacity);
-    let mut block = space.novel(first, par)?;
+    let mut space = Subspace::new(matrix, capacity);
+    let mut block = space.orthonormalize(first, par)?;
     let (mut iterations, mut lowest) = (0, 0.0f64);
     loop {
         space.extend(block.as_ref(), matrix.apply(block.as_ref(), Precision::Double)?.as_ref(), par);
@@ -203,7 +204,7 @@ fn krylov(
         let residuals = Mat::from_fn(n, width, |i, j| images[(i, j)] - values[j] * vectors[(i, j)]);
         let noise = matrix.noise_floor(values[0]);
         lowest = lowest.min(values[values.len() - 1]);
-        let share = |j: usize| share(residuals.col(j), values[j], noise, tolerance);
+        let share = |j: usize| relative_residual(residuals.col(j), values[j], noise, tolerance);
         let gap = (0..count).map(share).fold(0.0, f64::max);
         // The first space is a guess, so small residuals there prove nothing.
         let wanted: Vec<usize> = (0..width).filter(|&j| iterations == 1 || share(j) > tolerance).collect();
@@ -211,10 +212,10 @@ fn krylov(
         if gap > tolerance || iterations == 1 {
             if space.basis.ncols() + wanted.len() > capacity {
                 let [kept, images] = space.combine(coordinates.subcols(0, 2 * width), par);
-                space = Space::new(matrix, capacity);
+                space = Subspace::new(matrix, capacity);
                 space.extend(kept.as_ref(), images.as_ref(), par);
             }
-            block = space.novel(Mat::from_fn(n, wanted.len(), |i, j| residuals[(i, wanted[j])]), par)?;
+            block = space.orthonormalize(Mat::from_fn(n, wanted.len(), |i, j| residuals[(i, wanted[j])]), par)?;
             if limit.is_none() && block.ncols() > 0 {
                 continue;
             }
@@ -225,7 +226,7 @@ fn krylov(
             vectors,
             negative: Some(lowest),
             report: Report { stop, gap, iterations },
-            is_blurred: false,
+            is_rounding_limited: false,
         });
     }
 }

@@ -1,4 +1,4 @@
-//! The two ways to hold a perceptron's function while it is trained.
+//! The primal and the dual representation of a perceptron's decision function while it is trained.
 
 use std::ops::Range;
 
@@ -9,26 +9,26 @@ use mercer_solvers::dense::dot;
 
 use crate::Result;
 
-/// Given a row's place, its score and how far off that may be, the step to take. It answers `None`,
+/// Given a row's place, its score and a bound on that score's error, the step to take. It answers `None`,
 /// and does nothing, if the error could change the step.
-pub type Judge<'a> = &'a mut dyn FnMut(usize, f64, f64) -> Option<f64>;
+pub type UpdateRule<'a> = &'a mut dyn FnMut(usize, f64, f64) -> Option<f64>;
 
 /// The function so far, without its intercept, at the rows in their order of training.
-pub trait Memory {
+pub trait Representation {
     /// Takes rows `first..` in turn, as many as suit it, adding its step times each to the
     /// function. Returns the next place.
-    fn visit(&mut self, first: usize, judge: Judge<'_>) -> Result<usize>;
+    fn visit(&mut self, first: usize, rule: UpdateRule<'_>) -> Result<usize>;
 }
 
-/// A weight for each feature.
+/// The primal: a weight for each feature.
 pub struct Weights<'a> {
     pub data: Data<'a>,
     pub order: &'a [usize],
     pub weights: Vec<f64>,
 }
 
-impl Memory for Weights<'_> {
-    fn visit(&mut self, first: usize, judge: Judge<'_>) -> Result<usize> {
+impl Representation for Weights<'_> {
+    fn visit(&mut self, first: usize, rule: UpdateRule<'_>) -> Result<usize> {
         let mut buffer = RowBuf::default();
         for (place, &index) in self.order.iter().enumerate().skip(first) {
             let row = self.data.row(index, &mut buffer);
@@ -36,7 +36,7 @@ impl Memory for Weights<'_> {
                 Row::Dense(values) => dot(ColRef::from_slice(values), ColRef::from_slice(&self.weights)),
                 _ => row.entries().map(|(column, value)| value * self.weights[column]).sum(),
             };
-            let size = judge(place, score, 0.0).unwrap_or(0.0);
+            let size = rule(place, score, 0.0).unwrap_or(0.0);
             if size != 0.0 {
                 row.entries().for_each(|(column, value)| self.weights[column] += size * value);
             }
@@ -45,7 +45,7 @@ impl Memory for Weights<'_> {
     }
 }
 
-/// Every row's score. A block of rows catches up on all mistakes since its last visit in one
+/// The dual: every row's score. A block of rows catches up on all mistakes since its last visit in one
 /// product, and then follows its own one by one.
 ///
 /// The products take `f32` entries while few scores are too near zero for them, and each of those
@@ -53,30 +53,30 @@ impl Memory for Weights<'_> {
 pub struct Scores<'g> {
     matrix: Submatrix<'g>,
     scores: Vec<f64>,
-    rough: Option<Rough>,
+    mixed: Option<MixedPrecision>,
     /// The places and steps of the mistakes that some block has yet to see.
     log: (Vec<usize>, Vec<f64>),
     /// For each block, how many of those it has seen.
     seen: Vec<usize>,
     /// The mistakes that the current span of blocks took in together.
     shared: Range<usize>,
-    /// Each block's own kernel values, once they were needed. The blocks past these share the last.
-    squares: Vec<(Option<usize>, Vec<f64>)>,
+    /// Each block's diagonal block of K, once they were needed. The blocks past these share the last.
+    diagonal_blocks: Vec<(Option<usize>, Vec<f64>)>,
 }
 
-/// What is needed to judge and mend scores that were summed in `f32`.
-struct Rough {
+/// What is needed to bound the error of scores that were summed in `f32`, and to recompute them.
+struct MixedPrecision {
     bound: ErrorBound,
     /// The scores at the start, and each row's sum of steps since.
     start: Vec<f64>,
     totals: Vec<f64>,
     /// The sum of the totals' sizes.
     size: f64,
-    /// How many more scores may be mended before `f64` is the quicker way.
-    credit: f64,
+    /// How many more scores may be recomputed before `f64` is the quicker way.
+    recompute_budget: f64,
 }
 
-impl Rough {
+impl MixedPrecision {
     fn record(&mut self, place: usize, step: f64) {
         // A row's steps all have one sign.
         self.totals[place] += step;
@@ -96,50 +96,50 @@ impl Rough {
 const BLOCK: usize = 128;
 /// So many rows catch up in one product, which is then large enough to share among threads.
 pub const SPAN: usize = 16 * BLOCK;
-const SQUARE_BYTES: usize = BLOCK * BLOCK * size_of::<f64>();
+const BLOCK_BYTES: usize = BLOCK * BLOCK * size_of::<f64>();
 
 impl<'g> Scores<'g> {
     /// The most memory that `len` rows can put to use.
     pub fn useful_memory(gram: &Gram<'_>, len: usize) -> usize {
-        Submatrix::useful_memory(gram, len).saturating_add(4 * Self::most_squares(len) * SQUARE_BYTES)
+        Submatrix::useful_memory(gram, len).saturating_add(4 * Self::most_diagonal_blocks(len) * BLOCK_BYTES)
     }
 
-    fn most_squares(len: usize) -> usize {
+    fn most_diagonal_blocks(len: usize) -> usize {
         len.div_ceil(BLOCK).min(512)
     }
 
     /// The rows of `order`, which start with these scores. It keeps at most `allowance` bytes.
     pub fn new(gram: &'g Gram<'g>, order: &[usize], scores: Vec<f64>, allowance: usize) -> Self {
-        let squares = Self::most_squares(order.len()).min(allowance / 4 / SQUARE_BYTES).max(1);
+        let diagonal_blocks = Self::most_diagonal_blocks(order.len()).min(allowance / 4 / BLOCK_BYTES).max(1);
         let totals = vec![0.0; order.len()];
         Self {
-            rough: gram.mixed_precision().map(|bound| Rough {
+            mixed: gram.mixed_precision().map(|bound| MixedPrecision {
                 bound,
                 start: scores.clone(),
                 totals,
                 size: 0.0,
-                credit: 16.0,
+                recompute_budget: 16.0,
             }),
-            matrix: Submatrix::new(gram, order.to_vec(), allowance.saturating_sub(squares * SQUARE_BYTES)),
+            matrix: Submatrix::new(gram, order.to_vec(), allowance.saturating_sub(diagonal_blocks * BLOCK_BYTES)),
             scores,
             log: Default::default(),
             seen: vec![0; order.len().div_ceil(BLOCK)],
             shared: 0..0,
-            squares: vec![(None, Vec::new()); squares],
+            diagonal_blocks: vec![(None, Vec::new()); diagonal_blocks],
         }
     }
 
     /// Adds the mistakes at these places of the log to the scores of `places`.
     fn catch_up(&mut self, places: Range<usize>, entries: impl Iterator<Item = usize>) -> Result<()> {
         let (rows, steps): (Vec<usize>, Vec<f64>) = entries.map(|entry| (self.log.0[entry], self.log.1[entry])).unzip();
-        let add = if self.rough.is_some() { Submatrix::add_product_f32 } else { Submatrix::add_product_f64 };
+        let add = if self.mixed.is_some() { Submatrix::add_product_f32 } else { Submatrix::add_product_f64 };
         Ok(add(&mut self.matrix, &places.clone().collect::<Vec<_>>(), &rows, &steps, &mut self.scores[places])?)
     }
 
     /// A block's own kernel values.
-    fn square(&mut self, places: Range<usize>) -> Result<Vec<f64>> {
+    fn diagonal_block(&mut self, places: Range<usize>) -> Result<Vec<f64>> {
         let (places, mut square) = (places.collect::<Vec<_>>(), vec![0.0; BLOCK * BLOCK]);
-        if self.rough.is_none() {
+        if self.mixed.is_none() {
             return Ok(self.matrix.block_f64(&places, &mut square, BLOCK).map(|()| square)?);
         }
         let mut narrow = vec![0.0; BLOCK * BLOCK];
@@ -149,53 +149,58 @@ impl<'g> Scores<'g> {
     }
 
     /// The step at `place`, whose score is up to date.
-    fn step(&mut self, place: usize, judge: Judge<'_>) -> Result<f64> {
-        let Some(rough) = &mut self.rough else { return Ok(judge(place, self.scores[place], 0.0).unwrap_or(0.0)) };
-        let error = rough.bound.of_sum(rough.size);
-        rough.credit += 1.0 / 256.0;
-        let step = match judge(place, self.scores[place], error) {
+    fn step(&mut self, place: usize, rule: UpdateRule<'_>) -> Result<f64> {
+        let Some(mixed) = &mut self.mixed else { return Ok(rule(place, self.scores[place], 0.0).unwrap_or(0.0)) };
+        let error = mixed.bound.of_sum(mixed.size);
+        mixed.recompute_budget += 1.0 / 256.0;
+        let step = match rule(place, self.scores[place], error) {
             Some(step) => step,
-            None if rough.credit >= 1.0 => {
-                rough.credit -= 1.0;
-                judge(place, rough.exact(&mut self.matrix, &[place])?[0], 0.0).unwrap_or(0.0)
+            None if mixed.recompute_budget >= 1.0 => {
+                mixed.recompute_budget -= 1.0;
+                rule(place, mixed.exact(&mut self.matrix, &[place])?[0], 0.0).unwrap_or(0.0)
             }
             None => {
-                self.scores = rough.exact(&mut self.matrix, &(0..self.scores.len()).collect::<Vec<_>>())?;
-                (self.rough, self.log, self.shared) = (None, Default::default(), 0..0);
+                self.scores = mixed.exact(&mut self.matrix, &(0..self.scores.len()).collect::<Vec<_>>())?;
+                self.mixed = None;
+                self.log = Default::default();
+                self.shared = 0..0;
                 self.seen.fill(0);
-                self.squares.iter_mut().for_each(|square| square.0 = None);
-                return self.step(place, judge);
+                self.diagonal_blocks.iter_mut().for_each(|square| square.0 = None);
+                return self.step(place, rule);
             }
         };
-        rough.record(place, step);
+        mixed.record(place, step);
         Ok(step)
     }
 }
 
-impl Memory for Scores<'_> {
-    fn visit(&mut self, first: usize, judge: Judge<'_>) -> Result<usize> {
+impl Representation for Scores<'_> {
+    fn visit(&mut self, first: usize, rule: UpdateRule<'_>) -> Result<usize> {
         if first == 0 {
             let known = self.seen[0];
             self.log.0.drain(..known);
             self.log.1.drain(..known);
             self.seen.iter_mut().for_each(|seen| *seen -= known);
         }
-        let (len, logged, block) = (self.scores.len(), self.log.0.len(), first / BLOCK);
+        let len = self.scores.len();
+        let logged = self.log.0.len();
+        let block = first / BLOCK;
         if first.is_multiple_of(SPAN) {
             let span = first..len.min(first + SPAN);
             self.shared = self.seen[(span.end - 1) / BLOCK]..logged;
             self.catch_up(span, self.shared.clone())?;
         }
-        let (places, slot) = (first..len.min(first + BLOCK), block.min(self.squares.len() - 1));
+        let places = first..len.min(first + BLOCK);
+        let slot = block.min(self.diagonal_blocks.len() - 1);
         self.catch_up(places.clone(), (self.seen[block]..self.shared.start).chain(self.shared.end..logged))?;
         for place in places.clone() {
-            let size = self.step(place, judge)?;
+            let size = self.step(place, rule)?;
             if size != 0.0 {
-                if self.squares[slot].0.replace(first) != Some(first) {
-                    self.squares[slot].1 = self.square(places.clone())?;
+                if self.diagonal_blocks[slot].0.replace(first) != Some(first) {
+                    self.diagonal_blocks[slot].1 = self.diagonal_block(places.clone())?;
                 }
-                let line = &self.squares[slot].1[(place - first) * BLOCK..];
-                self.scores[places.clone()].iter_mut().zip(line).for_each(|(score, value)| *score += size * value);
+                let values = &self.diagonal_blocks[slot].1[(place - first) * BLOCK..];
+                self.scores[places.clone()].iter_mut().zip(values).for_each(|(score, value)| *score += size * value);
                 self.log.extend([(place, size)]);
             }
         }
