@@ -53,7 +53,7 @@ pub struct Queries {
 #[derive(Debug)]
 pub(super) enum Rows {
     Table(Box<TableRows>),
-    Bare(BareRows, Origin),
+    Bare(Box<BareRows>, Origin),
 }
 
 #[derive(Debug)]
@@ -126,12 +126,12 @@ impl ModelAndData {
                 if found != expected {
                     return Err(origin.explain(kernels::Error::WrongShape { expected, found }, rows.data.view()));
                 }
-                Rows::Bare(rows, origin)
+                Rows::Bare(rows.into(), origin)
             }
             _ => {
                 let (rows, input) = self.libsvm(&mut model, &source, compute)?;
                 let origin = Origin::new(source.name(), rows.lines.clone(), rows.feature_names.clone(), &input);
-                Rows::Bare(rows, origin)
+                Rows::Bare(rows.into(), origin)
             }
         };
         Ok(Queries { file: model, rows, compute: compute.clone() })

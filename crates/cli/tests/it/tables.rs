@@ -19,9 +19,13 @@ fn accuracy(folder: &Folder, command: &str) -> f64 {
 fn passengers_credits_and_messages_need_no_flag_but_the_target() {
     let folder = Folder::new();
     let passenger = |row: usize| {
-        let ticket = if row % 4 == 0 { format!("PC {}", 170 + row / 8) } else { (3400 + row / 2 * 17).to_string() };
-        let (age, cabin) =
-            if row % 5 == 0 { (String::new(), format!("C{row}")) } else { ((row % 61).to_string(), String::new()) };
+        let ticket =
+            if row.is_multiple_of(4) { format!("PC {}", 170 + row / 8) } else { (3400 + row / 2 * 17).to_string() };
+        let (age, cabin) = if row.is_multiple_of(5) {
+            (String::new(), format!("C{row}"))
+        } else {
+            ((row % 61).to_string(), String::new())
+        };
         let sex = ["male", "female"][row % 3 / 2];
         format!("{},{},\"Lee{row}, Mrs. Ann (Jo Day)\",{sex},{age},{ticket},{cabin}", row + 1, row % 3 / 2)
     };

@@ -60,7 +60,8 @@ fn a_time_a_count_and_a_repeated_key_are_kept() {
     }
     assert_eq!(beside_noise("income", |row| (row * row).to_string()).unwrap().names(), "x income");
     let curve = table("voltage,z,y\n", 50, |row| format!("{},{}.5,{}", row + 1, row % 3, 0.37 * row as f64));
-    assert_eq!(Read::of(curve, "y").unwrap().names(), "voltage z");
+    let curve = Read::of(curve, "y").unwrap();
+    assert!(curve.names() == "voltage z" && curve.notes.starts_with("kept `voltage`"), "{}", curve.notes);
     for stores in [300, 3000] {
         let text = table("store_id,x,y\n", 10 * stores, |row| format!("{},{}.5,{}", row % stores, row % 7, row % 2));
         assert_eq!(Read::of(text, "y").unwrap().names(), "store_id x");
@@ -71,7 +72,8 @@ fn a_time_a_count_and_a_repeated_key_are_kept() {
 fn codes_and_capped_counts_are_categories_but_a_slip_is_an_error() {
     assert_eq!(levels(&["0", "1", "2", "3+"]), "c=0 c=1 c=2 c=3+");
     assert_eq!(levels(&["2", "4", "more"]), "c=2 c=4 c=more");
-    let ticket = |row: usize| if row % 4 == 0 { format!("QX {}", 104 + row) } else { (30037 + 13 * row).to_string() };
+    let ticket =
+        |row: usize| if row.is_multiple_of(4) { format!("QX {}", 104 + row) } else { (30037 + 13 * row).to_string() };
     assert_eq!(beside_noise("ticket", ticket).unwrap().names(), "x");
     assert_eq!(beside_noise("ticket", |row| ticket(row % 12)).unwrap().encoding.indicators().len(), 12);
     let slip = |cell: fn(usize) -> String| beside_noise("z", move |row| if row == 9 { "1O".into() } else { cell(row) });
@@ -90,7 +92,7 @@ fn sentences_are_learned_from_or_asked_about() {
     assert_eq!(beside_noise("comment", message).unwrap_err().setting(), Some(Setting::Text));
     assert_eq!(beside_noise("name", |row| format!("Smith, Mrs. Ann Lee {row}").replace(',', "")).unwrap().names(), "x");
 
-    let sequence = |row: usize| (0..12).map(|bit| ['a', 'c', 'g'][(row * 37 >> bit) % 3]).collect::<String>();
+    let sequence = |row: usize| (0..12).map(|bit| ['a', 'c', 'g'][((row * 37) >> bit) % 3]).collect::<String>();
     let read = Read::of(table("id,dna,y\n", 30, |row| format!("{row},{},{}", sequence(row), row % 2)), "y").unwrap();
     assert_eq!((read.names(), read.rows.task), ("dna".into(), Task::Classification));
 }

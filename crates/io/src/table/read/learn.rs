@@ -125,6 +125,7 @@ impl Survey {
         }
         let mut notes = self.describe(&features);
         notes.extend(left_out);
+        notes.extend(self.describe_counters(&verdicts));
         let categories = verdicts.iter().filter(|verdict| matches!(verdict.1, Ok(Kind::Category { .. })));
         notes.extend(respellings(&categories.flat_map(|verdict| self.columns[verdict.0].levels()).collect::<Vec<_>>()));
         let header = self.header.clone();
@@ -229,6 +230,25 @@ impl Survey {
             }),
         ];
         lines.into_iter().flatten().collect()
+    }
+
+    /// A line on the features that would be row ids if the target were classes.
+    fn describe_counters(&self, verdicts: &[Verdict]) -> Option<Note> {
+        let is_counter = |&place: &usize| {
+            let name = self.header.is_named.then_some(&*self.header.names[place]);
+            !self.columns[place].is_kept
+                && self.columns[place].profile.numbers_the_rows(name, place, Task::Classification)
+        };
+        let numbers = verdicts.iter().filter(|verdict| matches!(verdict.1, Ok(Kind::Number { .. })));
+        let list =
+            listed(numbers.map(|verdict| verdict.0).filter(is_counter).map(|place| quoted(&self.header.names[place])));
+        let is_doubtful = !list.is_empty() && verdicts.len() > 1 && self.roles.guess == Guess::TypesAndIds;
+        is_doubtful.then(|| {
+            Note::advising(
+                format!("kept {list}, which counts up; leave it out if it only numbers the rows"),
+                Setting::Ignore,
+            )
+        })
     }
 
     /// A line for each reason to leave columns out.
