@@ -26,19 +26,19 @@ pub(super) struct Plain {
 }
 
 /// Eight bytes from `start`, each less `0`, with the first in the lowest place.
-#[inline]
+#[inline(always)]
 fn load(window: &[u8; WINDOW], start: usize) -> u64 {
     u64::from_le_bytes(std::array::from_fn(|place| window[start % 32 + place])) ^ 0x3030_3030_3030_3030
 }
 
 /// The top bit of the first byte that is no digit, and perhaps of later ones; 0 if all are digits.
-#[inline]
+#[inline(always)]
 fn non_digits(bytes: u64) -> u64 {
     (bytes.wrapping_add(0x7676_7676_7676_7676) | bytes) & 0x8080_8080_8080_8080
 }
 
 /// The number that the first `len` of eight bytes spell, if they are digits.
-#[inline]
+#[inline(always)]
 fn digits(bytes: u64, len: usize) -> Option<u64> {
     // Two shifts, since one cannot be by 64.
     let bytes = bytes << (32 - 4 * len) << (32 - 4 * len);
@@ -61,7 +61,7 @@ const RECIPROCALS: [(u64, u32); 20] = {
 
 /// `mantissa / 10^decimals`, correctly rounded; `None` if it lies too near a tie to tell. This is
 /// the first step of Eisel and Lemire's method (Lemire, 2021).
-#[inline]
+#[inline(always)]
 fn divided(mantissa: u64, decimals: usize) -> Option<f64> {
     let (reciprocal, bits) = RECIPROCALS[decimals];
     let shift = mantissa.leading_zeros() % 64;
@@ -73,7 +73,7 @@ fn divided(mantissa: u64, decimals: usize) -> Option<f64> {
 
 /// The cell of `len` bytes at the start of `window`, if it is up to eight digits and perhaps a
 /// minus sign and a fraction, with 19 digits at most.
-#[inline]
+#[inline(always)]
 pub(super) fn parse(window: &[u8; WINDOW], len: usize) -> Option<Plain> {
     let start = usize::from(window[0] == b'-');
     let head = load(window, start);

@@ -96,6 +96,11 @@ impl Numbers {
     /// Like [`Numbers::add`] for each value that is not NaN, skipping the questions that are settled.
     fn add_all(&mut self, values: &[f64]) {
         let present = || values.iter().copied().filter(|value| !value.is_nan());
+        // Past the steps of a scale, the count matters only for whole numbers: levels or row ids.
+        let is_counted = match self.has_fractions {
+            true => self.distinct.count() <= 20,
+            false => self.distinct.count() <= 2 * MAX_LEVELS || self.distinct.share() > 0.5,
+        };
         self.has_fractions = self.has_fractions || present().any(has_fraction);
         let (mut range, mut sum, mut has_fallen) = (self.range, self.sum, self.has_fallen);
         for value in present() {
@@ -104,8 +109,7 @@ impl Numbers {
             sum += value;
         }
         (self.range, self.sum, self.has_fallen) = (range, sum, has_fallen);
-        // Past the levels of a category, the count matters only for whole numbers that may name rows.
-        if self.distinct.count() <= 2 * MAX_LEVELS || !self.has_fractions && self.distinct.share() > 0.5 {
+        if is_counted {
             present().for_each(|value| self.distinct.add_number(value, 1));
         }
     }
