@@ -26,6 +26,7 @@ pub mod logistic;
 pub mod low_rank;
 mod observer;
 pub mod qp;
+pub mod quasi_newton;
 pub mod ridge;
 mod symmetric;
 
