@@ -171,7 +171,7 @@ impl Basis {
         Packed { blocks, extents: rows.extents().collect() }
     }
 
-    fn packed<T: Float>(&self) -> &Packed<T> {
+    pub(crate) fn packed<T: Float>(&self) -> &Packed<T> {
         self.blocks.get::<T, _>(|| self.pack::<T>(std::iter::once(0..self.len())))
     }
 

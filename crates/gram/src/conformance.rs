@@ -7,6 +7,7 @@
 //!
 //! Each case draws parameters from their declared domains, and data that range from a nearly
 //! constant Gram matrix to nearly the identity, with duplicate and zero rows. Runs are seeded.
+//! Gradients by rows and by parameters are checked against differences.
 
 use mercer_kernels::form::ColumnNeed;
 use mercer_kernels::registry::{self, Declaration, Domain, Fallback, Kind};
@@ -15,6 +16,8 @@ use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::{Config, RngAlgorithm, TestCaseError, TestRng, TestRunner};
+
+mod gradients;
 
 use crate::{Compute, Diagnosis, Gram, InstructionSet, Paths};
 
@@ -148,6 +151,7 @@ fn check_on(kernel: &AnyKernel, data: Data<'_>) -> Outcome {
         );
     }
     check_tiles(kernel, data, &reference)?;
+    gradients::check(kernel, data)?;
     match kernel.feature_map(&Sample::new(data, None)) {
         Err(mercer_kernels::Error::NoFeatureMap { .. } | mercer_kernels::Error::TooWide { .. }) => Ok(()),
         map => {

@@ -21,6 +21,7 @@
 //! - [`Operator`] multiplies by all of it again and again, as iterative methods do.
 //! - [`Measured`] makes many of them on the same rows, as fitting a kernel's parameters does.
 //! - [`Basis`] and [`Expansion`] own some rows and evaluate new ones against them: prediction.
+//! - [`Expansion::gradients`] and [`Derivatives`] differentiate sums of kernel values, by rows and by parameters.
 //! - [`Diagnosis`] says whether a matrix is a valid Gram matrix.
 
 mod basis;
@@ -33,6 +34,7 @@ mod diagnosis;
 mod engine;
 mod error;
 mod expansion;
+mod gradient;
 mod gram;
 mod operator;
 mod precision;
@@ -45,6 +47,7 @@ pub use diagnosis::{Diagnosis, clip_to_psd};
 pub use engine::Scratch;
 pub use error::{Error, Result};
 pub use expansion::{Expansion, Primal};
+pub use gradient::Derivatives;
 pub use gram::{Gram, Measured};
 pub use operator::Operator;
 pub use precision::ErrorBound;

@@ -5,12 +5,17 @@ use std::ops::{Add, Mul};
 
 use serde::{Deserialize, Serialize};
 
-use crate::maps::{Chain, Concat, Divide, Monomials, Pick, Tensor, UnitNorm, Value};
-use crate::registry::{Domain, Kind};
+use crate::maps::{Chain, Concat, Divide, Identity, Monomials, Pick, Tensor, UnitNorm, Value};
+use crate::registry::{Domain, Fallback, Kind};
 use crate::{AnyKernel, AnyMap, Form, Formula, Kernel, Param, Ratio, Real, Result, Sample, declare_kernel};
 
 const KERNEL: Param = Param::required("kernel", Domain::Part(Kind::Kernel));
 const PARTS: Param = Param::required("parts", Domain::List(&Domain::Part(Kind::Kernel)));
+const SCALES: Param = Param {
+    name: "scales",
+    domain: Domain::List(&Domain::Positive),
+    fallback: Fallback::AutoList(|sample| sample.column_spreads()),
+};
 
 fn forms(parts: &[AnyKernel]) -> Vec<Form> {
     parts.iter().map(|part| part.form()).collect()
@@ -141,14 +146,14 @@ impl Kernel for Normalize {
 
 /// A kernel that is another kernel after the map that `$map` builds from its field.
 macro_rules! kernel_after_map {
-    ($name:literal, $formula:literal, $type:ident { $field:ident: $field_type:ty as $domain:expr } => $map:expr) => {
+    ($name:literal, $formula:literal, $type:ident { $field:ident: $field_type:ty as $param:expr } => $map:expr) => {
         #[derive(Debug, Serialize, Deserialize)]
         struct $type {
             kernel: AnyKernel,
             $field: $field_type,
         }
 
-        declare_kernel!($name, $formula, KERNEL, Param::required(stringify!($field), $domain));
+        declare_kernel!($name, $formula, KERNEL, $param);
 
         impl $type {
             fn map(&self) -> AnyMap {
@@ -176,16 +181,16 @@ macro_rules! kernel_after_map {
 }
 
 kernel_after_map!(
-    "length_scales", "the kernel after dividing each column by its scale",
-    LengthScales { scales: Vec<f64> as Domain::List(&Domain::Positive) } => Divide { scales }.into()
+    "length_scales", "the kernel after dividing each column by its scale, by default its standard deviation",
+    LengthScales { scales: Option<Vec<f64>> as SCALES } => scales.map_or(Identity {}.into(), |scales| Divide { scales }.into())
 );
 kernel_after_map!(
     "columns", "the kernel on these columns only, counted from 0",
-    Columns { indices: Vec<usize> as crate::maps::INDICES } => Pick { indices }.into()
+    Columns { indices: Vec<usize> as Param::required("indices", crate::maps::INDICES) } => Pick { indices }.into()
 );
 kernel_after_map!(
     "mapped", "the kernel after a feature map: k(map(x), map(z))",
-    Mapped { map: AnyMap as Domain::Part(Kind::Map) } => map
+    Mapped { map: AnyMap as Param::required("map", Domain::Part(Kind::Map)) } => map
 );
 
 impl AnyKernel {
@@ -201,7 +206,13 @@ impl AnyKernel {
 
     /// This kernel after dividing each column by its own length scale.
     pub fn length_scales(self, scales: impl Into<Vec<f64>>) -> Self {
-        LengthScales { kernel: self, scales: scales.into() }.into()
+        LengthScales { kernel: self, scales: Some(scales.into()) }.into()
+    }
+
+    /// This kernel with a length scale for each column, which starts as the column's standard deviation.
+    #[doc(alias = "ard")]
+    pub fn auto_length_scales(self) -> Self {
+        LengthScales { kernel: self, scales: None }.into()
     }
 
     /// This kernel on some columns only, counted from 0.

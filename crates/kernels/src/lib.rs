@@ -19,6 +19,7 @@
 pub mod algebra;
 pub mod catalogue;
 pub mod data;
+mod dual;
 mod error;
 mod expression;
 pub mod form;

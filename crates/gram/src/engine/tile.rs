@@ -127,7 +127,8 @@ impl<'a, T: Float> Engine<'a, T> {
         }
     }
 
-    fn leaf(self, index: usize, rows: &[usize], block: &Block<T>, out: &mut [T], buffers: &mut Buffers) {
+    /// Fills `out` with the measure of leaf number `index`.
+    pub fn leaf(self, index: usize, rows: &[usize], block: &Block<T>, out: &mut [T], buffers: &mut Buffers) {
         let (leaf, x) = (&self.plan.leaves[index], &self.rows.stores[index]);
         match (&block.parts[index], measure_loops(&leaf.measure).map(T::loops), &leaf.measure) {
             (Part::Strips(strips), Some(loops), _) => {

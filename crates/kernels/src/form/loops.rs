@@ -5,7 +5,7 @@
 
 use pulp::{Arch, Simd, WithSimd};
 
-use super::{Formula, Measure, Ratio, Term};
+use super::{Formula, Measure, Ratio, Slopes, Term};
 use crate::real::Lane;
 use crate::{Float, Real};
 
@@ -56,10 +56,10 @@ pub trait Loops<T>: Send + Sync {
     fn sum_terms(&self, arch: Arch, x: &[T], width: usize, rows: &[usize], strips: &[T], out: &mut [T]) {}
 }
 
-/// A formula's loops in both precisions. [`Float::loops`] picks one.
-pub trait Compiled: Loops<f32> + Loops<f64> {}
+/// A formula's loops in both precisions, and its derivatives. [`Float::loops`] picks a precision.
+pub trait Compiled: Loops<f32> + Loops<f64> + Slopes {}
 
-impl<L: Loops<f32> + Loops<f64>> Compiled for L {}
+impl<L: Loops<f32> + Loops<f64> + Slopes> Compiled for L {}
 
 pub(super) struct OfFormula<F>(pub F);
 pub(super) struct OfRatio<F>(pub F);

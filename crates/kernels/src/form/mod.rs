@@ -6,12 +6,14 @@
 
 mod loops;
 mod pair;
+mod slopes;
 
 use std::fmt;
 use std::sync::Arc;
 
 pub use loops::{Compiled, Loops, STRIP, map_values, measure_loops, vectorized};
 pub use pair::{feature_key, merge_entries, text_features};
+pub use slopes::Slopes;
 
 use crate::{AnyMap, Real, Result, Shape};
 

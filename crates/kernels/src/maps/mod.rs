@@ -5,6 +5,7 @@
 mod basis;
 mod columnwise;
 mod combine;
+mod pull_back;
 mod text;
 
 use std::fmt;
@@ -18,6 +19,7 @@ pub(crate) use basis::binomial;
 pub use basis::{GaussianBasis, Monomials, PolynomialBasis};
 pub use columnwise::{Circle, Divide, Identity, Pick, UnitNorm, Value};
 pub use combine::{Chain, Concat, Tensor};
+pub use pull_back::{DIFFERENCE_STEP, add_differences};
 pub use text::{GappedWords, NearWords, Vocabulary};
 
 use crate::registry::{Domain, Kind, tree};
@@ -46,7 +48,7 @@ fn repeated(input: Shape, width: usize) -> Result<usize> {
 /// A function from a row to a row of numbers. Implement it under
 /// `#[typetag::serde(name = "...")]` and declare it with [`declare_map!`](crate::declare_map).
 #[typetag::serde]
-pub trait FeatureMap: fmt::Debug + Send + Sync + 'static {
+pub trait FeatureMap: std::any::Any + fmt::Debug + Send + Sync {
     /// The number of columns that rows of this shape become, or why the map cannot take them.
     fn width(&self, input: Shape) -> Result<usize>;
 

@@ -127,6 +127,8 @@ pub enum Fallback {
     Value(f64),
     /// A value drawn from the training data. The field's type is [`Auto`].
     Auto(fn(&Sample<'_>) -> f64),
+    /// A list drawn from the training data. The field is an `Option`, which is `None` until then.
+    AutoList(fn(&Sample<'_>) -> Vec<f64>),
     /// It is no field but another way to give the named one, through this conversion.
     Alias(&'static str, fn(f64) -> f64),
 }
@@ -258,7 +260,7 @@ impl fmt::Display for Param {
         match self.fallback {
             Fallback::Required => Ok(()),
             Fallback::Value(value) => write!(f, "; default {value}"),
-            Fallback::Auto(_) => write!(f, "; by default drawn from the data"),
+            Fallback::Auto(_) | Fallback::AutoList(_) => write!(f, "; by default drawn from the data"),
             Fallback::Alias(of, _) => write!(f, "; in place of {of}"),
         }
     }

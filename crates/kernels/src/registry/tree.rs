@@ -129,10 +129,10 @@ fn conform_part(node: &mut Value, kind: Kind, depth: usize) -> Result<bool> {
         let default = match param.fallback {
             Fallback::Alias(..) => continue,
             Fallback::Value(value) => value.into(),
-            Fallback::Required | Fallback::Auto(_) => Value::Null,
+            Fallback::Required | Fallback::Auto(_) | Fallback::AutoList(_) => Value::Null,
         };
         let value = args.entry(param.name).or_insert(default);
-        if !(value.is_null() && matches!(param.fallback, Fallback::Auto(_))) {
+        if !(value.is_null() && matches!(param.fallback, Fallback::Auto(_) | Fallback::AutoList(_))) {
             check(param.name, value, param.domain)?;
         }
     }
@@ -162,6 +162,20 @@ pub fn has_automatic(node: &Value) -> bool {
 pub fn bind(node: &mut Value, sample: &Sample<'_>) -> Result<()> {
     let Some((name, _)) = open(node) else { return Ok(()) };
     let declaration = find(Kind::Kernel, name)?;
+    // Lists come first, since the inner map may be made of them.
+    for param in declaration.params {
+        if let (Fallback::AutoList(rule), Some(value @ Value::Null)) =
+            (param.fallback, node[declaration.name].get_mut(param.name))
+        {
+            let drawn = rule(sample);
+            if drawn.is_empty() || !drawn.iter().all(|item| item.is_finite() && *item > 0.0) {
+                let problem =
+                    format!("{} give no values for `{}`; rescale them or give a list", sample.shape(), param.name);
+                return Err(Error::invalid(declaration.name, problem));
+            }
+            *value = drawn.into();
+        }
+    }
     let inner_sample = match build::<dyn Kernel>(node.clone())?.inner_map() {
         Some(map) => sample.after(&map)?,
         None => sample.clone(),
@@ -205,7 +219,7 @@ fn slots(root: &Value) -> Vec<Slot> {
     ) {
         match domain {
             Domain::Text | Domain::Part(Kind::Map) => {}
-            Domain::List(item) => {
+            Domain::List(item) if !value.is_null() => {
                 for (place, value) in value.as_array().into_iter().flatten().enumerate() {
                     walk(value, *item, format!("{name}[{place}]"), format!("{pointer}/{place}"), seen, slots);
                 }

@@ -1,6 +1,7 @@
 //! The view of training data from which automatic parameters are drawn.
 
 mod outliers;
+mod spreads;
 
 use std::collections::BTreeSet;
 
