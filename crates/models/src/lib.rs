@@ -19,7 +19,7 @@
 
 mod cluster;
 mod core;
-mod gp;
+pub mod gp;
 pub mod hypothesis;
 mod logistic;
 mod pca;
@@ -37,7 +37,7 @@ pub use self::core::{
     Transform, Value, estimator, estimators,
 };
 pub use cluster::{KMeansModel, KernelKMeans};
-pub use gp::{GaussianProcess, GaussianProcessModel};
+pub use gp::{GaussianProcess, GaussianProcessClassifier, GaussianProcessModel};
 pub use logistic::{KernelLogistic, PrimalLogistic};
 pub use pca::{KernelPca, PcaModel, PrimalPca};
 pub use perceptron::{KernelPerceptron, PerceptronModel, PrimalPerceptron};

@@ -8,6 +8,7 @@ use pyo3::prelude::*;
 
 pub type Result<T, E = Failure> = std::result::Result<T, E>;
 
+pyo3::import_exception!(numpy.linalg, LinAlgError);
 pyo3::create_exception!(mercer._native, NoComponents, PyValueError, "The rows do not differ under the kernel.");
 pyo3::create_exception!(mercer._native, IllConditioned, PyValueError, "Rounding would decide the model.");
 
@@ -41,6 +42,7 @@ impl From<Error> for Failure {
                               `Nystroem` or `n_centers` approximate";
                 Self(PyMemoryError::new_err(format!("{error}. {remedy}")))
             }
+            Error::SingularCovariance { .. } => Self(LinAlgError::new_err(error.to_string())),
             Error::NoComponents => Self(NoComponents::new_err(error.to_string())),
             Error::Solver(solvers::Error::IllConditioned) => Self(IllConditioned::new_err(error.to_string())),
             error => Self::value(error),

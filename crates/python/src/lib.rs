@@ -7,6 +7,7 @@
 mod arrays;
 mod error;
 mod estimator;
+mod gp;
 mod hypothesis;
 mod kernel;
 mod maps;
@@ -31,6 +32,7 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<model::Model>()?;
     module.add_class::<structure::Structure>()?;
     module.add_class::<sums::Sums>()?;
+    gp::register(module)?;
     module.add_function(wrap_pyfunction!(arrays::require_finite, module)?)?;
     module.add_function(wrap_pyfunction!(hypothesis::hsic, module)?)?;
     module.add_function(wrap_pyfunction!(hypothesis::mmd, module)?)?;

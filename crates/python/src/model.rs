@@ -7,7 +7,7 @@ use mercer_io::table::Encoding;
 use mercer_io::{Input, ModelFile};
 use mercer_models::kernels::{Data, Matrix, RowBuf, Shape};
 use mercer_models::solvers::Stop;
-use mercer_models::{Context, GaussianProcessModel, Machine, PerceptronModel, Predictions, Scratch};
+use mercer_models::{Context, Machine, PerceptronModel, Predictions, Scratch};
 use numpy::{PyArray1, PyArray2};
 use pyo3::prelude::*;
 
@@ -82,10 +82,6 @@ impl Model {
     pub fn target_scales(&self) -> Vec<f64> {
         let scales = self.whole().structure().target_scales;
         (0..self.whole().score_names().len()).map(|target| scales.get(target).map_or(1.0, |own| own.scale)).collect()
-    }
-
-    fn posterior(&self) -> Result<&GaussianProcessModel> {
-        self.last().downcast().ok_or_else(|| Failure::value("only a Gaussian process has a posterior"))
     }
 }
 
@@ -209,27 +205,6 @@ impl Model {
             },
         })?;
         Ok(index_array(py, &places))
-    }
-
-    /// The standard deviations of a Gaussian process, with `noise` added to each variance.
-    fn deviations<'py>(&self, py: Python<'py>, rows: Rows<'_>, noise: f64) -> Result<Array<'py>> {
-        let (data, scales) = (rows.data(), self.posterior().map(|_| self.target_scales())?);
-        let deviations = Runner::default().run(py, Length::Long, |context| {
-            let mut all = self.whole().deviations(data, context)?.ok_or_else(|| Failure::value("no deviations"))?;
-            let noises = scales.iter().map(|scale| scale * noise.sqrt()).cycle();
-            all.values_mut().iter_mut().zip(noises).for_each(|(deviation, noise)| *deviation = deviation.hypot(noise));
-            Ok(all)
-        })?;
-        Ok(array(py, deviations))
-    }
-
-    /// For each target, the covariance of a Gaussian process with `noise` added to its diagonal.
-    fn covariances<'py>(&self, py: Python<'py>, rows: Rows<'_>, noise: f64) -> Result<Vec<Array<'py>>> {
-        let (data, posterior) = (rows.data(), self.posterior()?);
-        let own = Runner::default().run(py, Length::Long, |context| Ok(posterior.covariance(data, context)?))?;
-        let entry = |i: usize, j: usize| own[(i, j)] + if i == j { noise } else { 0.0 };
-        let scaled = |scale: f64| Matrix::from_fn(data.len(), data.len(), |i, j| scale * scale * entry(i, j));
-        Ok(self.target_scales().into_iter().map(|scale| array(py, scaled(scale))).collect())
     }
 
     /// A perceptron after one more pass over `rows`.

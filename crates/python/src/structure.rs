@@ -1,5 +1,6 @@
 //! What a fitted model is made of, from which Python builds its fitted attributes. Each is a copy.
 
+use mercer_models::gp::GaussianProcessClassifierModel;
 use mercer_models::ridge::RidgeCvModel;
 use mercer_models::svm::SvcModel;
 use mercer_models::{GaussianProcessModel, KMeansModel, PcaModel, Readout};
@@ -103,7 +104,8 @@ impl Structure {
 
     #[getter]
     fn log_likelihood(&self) -> Result<f64> {
-        Ok(self.last::<GaussianProcessModel>("likelihood")?.log_likelihood)
+        let of_classifier = |_| self.last::<GaussianProcessClassifierModel>("likelihood").map(|own| own.log_likelihood);
+        self.last::<GaussianProcessModel>("likelihood").map(|own| own.log_likelihood).or_else(of_classifier)
     }
 
     #[getter]

@@ -11,6 +11,7 @@ import pytest
 
 SWAPS = {
     "sklearn.svm": ["SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM"],
+    "sklearn.gaussian_process": ["GaussianProcessRegressor", "GaussianProcessClassifier"],
     "sklearn.kernel_ridge": ["KernelRidge"],
     "sklearn.decomposition": ["KernelPCA"],
     "sklearn.kernel_approximation": ["Nystroem", "RBFSampler", "PolynomialCountSketch"],
@@ -28,6 +29,12 @@ WORDINGS = {
     "fitted with probability=False": "fitted without probabilities",
     "break_ties must": "`break_ties=True` needs",
     "Cannot fit_inverse_transform": "needs the rows themselves",
+    r"returning\ a\ positive": "covariance is not positive definite",
+    "alpha must be a scalar": "levels for 6 rows",
+    "Gradient can only be": "`eval_gradient` needs a `theta`",
+    "At most one of return_std": "not both",
+    "number of targets seen": "`n_targets` is 1, but `y` has 2",
+    "only supported for binary": "are for two classes",
     "pass gamma, coef0": "does not apply to a callable or precomputed kernel",
 }
 

@@ -24,6 +24,7 @@ ESTIMATORS = [
     mercer.KernelPerceptron(),
     mercer.KernelLogisticRegression(**TIGHT),
     mercer.KernelKMeans(3),
+    mercer.GaussianProcessClassifier(),
     mercer.GaussianProcessRegressor(),
     mercer.KernelSearchCV(mercer.SVC(), {"C": [0.5, 2]}, cv=2, error_score="raise"),
     mercer.SVC(kernel="precomputed", **TIGHT),

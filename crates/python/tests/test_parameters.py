@@ -22,6 +22,9 @@ ESTIMATORS = [own for own in PUBLIC if isinstance(own, type) and issubclass(own,
 ESTIMATORS.remove(mercer.KernelSearchCV)
 EVERY_PARAMETER = [(own, name) for own in ESTIMATORS for name in own().get_params()]
 
+#: A start without a slope. Mercer only calls a kernel with this exponent, so it tries no start of its own.
+STUCK = gp.RBF(1e-4, (1e-5, 10)) ** 1.5
+
 #: For a parameter of any estimator, or of one: another value, and the settings under which it matters.
 CHANGES = {
     "C": (30, {}),
@@ -46,16 +49,18 @@ CHANGES = {
     "n_clusters": (3, {}),
     "n_components": (3, {}),
     "n_init": (40, {"n_clusters": 12}),
-    "n_restarts_optimizer": (8, {"kernel": gp.RBF(1e-4, (1e-5, 10)), "alpha": 0.1}),
+    "multi_class": ("one_vs_one", {}),
+    "n_restarts_optimizer": (8, {"kernel": STUCK, "alpha": 0.1}),
     "normalize_y": (True, {}),
     "nu": (0.25, {}),
-    "optimizer": (None, {}),
+    "optimizer": (None, {"kernel": gp.RBF()}),
     "probability": (True, {}),
     "random_state": (7, {"kernel": "rbf", "probability": True, "n_centers": 12, "n_components": 3}),
     "remove_zero_eig": (True, {"n_components": 9}),
     "shuffle": (False, {}),
     "tol": (0.5, {}),
-    "GaussianProcessRegressor.random_state": (2, {"kernel": gp.RBF(1e-4), "alpha": 0.1, "n_restarts_optimizer": 1}),
+    "GaussianProcessRegressor.random_state": (4, {"kernel": STUCK, "alpha": 0.1, "n_restarts_optimizer": 1}),
+    "GaussianProcessClassifier.random_state": (4, {"kernel": STUCK, "n_restarts_optimizer": 1}),
     "KernelPCA.alpha": (0.03, {"kernel": "rbf", "n_components": 3, "fit_inverse_transform": True}),
 }
 
@@ -70,6 +75,7 @@ STEERING = {
 
 #: Each has a test of its own below.
 SIDE_EFFECTS = {"copy_X", "n_jobs", "verbose", "eigen_solver", "iterated_power"}
+SIDE_EFFECTS |= {"copy_X_train", "n_targets", "max_iter_predict", "warm_start"}
 
 
 def entry(table, estimator, name):
@@ -150,7 +156,11 @@ def test_verbose_reports_the_fit(estimator, X, y, labels, capsys):
 
 @having("n_jobs")
 @pytest.mark.parametrize(("n_jobs", "threads"), [(None, 5), (3, 3), (-2, 4)])
-def test_n_jobs_sets_the_threads(estimator, n_jobs, threads, X):
+def test_n_jobs_sets_the_threads(estimator, n_jobs, threads, X, labels):
+    if is_classifier(estimator()):
+        # As in scikit-learn, it counts the binary models that are fitted at once.
+        assert estimator(gp.RBF(), n_jobs=n_jobs).fit(X, labels)._several.n_jobs == n_jobs
+        return
     seen = set()
 
     def kernel(a, b):
@@ -165,6 +175,21 @@ def test_n_jobs_sets_the_threads(estimator, n_jobs, threads, X):
 @having("copy_X")
 def test_copy_x(estimator, X):
     assert [np.shares_memory(estimator(copy_X=flag).fit(X).X_fit_, X) for flag in (True, False)] == [False, True]
+
+
+@having("copy_X_train")
+def test_copy_x_train(estimator, X, y):
+    fits = [estimator(copy_X_train=flag, optimizer=None).fit(X, y > 0) for flag in (True, False)]
+    assert [np.shares_memory(fit.X_train_, X) for fit in fits] == [False, True]
+
+
+def test_n_targets_shapes_the_prior(X):
+    assert mercer.GaussianProcessRegressor(n_targets=3).predict(X).shape == (len(X), 3)
+
+
+def test_the_mode_is_found_however_it_is_asked_for(X, y):
+    models = [mercer.GaussianProcessClassifier(max_iter_predict=own, warm_start=own == 1) for own in (1, 100)]
+    assert_allclose(*(model.fit(X, y > 0).decision_function(X) for model in models))
 
 
 def test_every_eigensolver_gives_the_exact_components(X):

@@ -16,6 +16,8 @@ MODULES = [
     "sklearn.tests.test_kernel_ridge",
     "sklearn.decomposition.tests.test_kernel_pca",
     "sklearn.tests.test_kernel_approximation",
+    "sklearn.gaussian_process.tests.test_gpr",
+    "sklearn.gaussian_process.tests.test_gpc",
 ]
 
 #: For each pattern of names: a phrase of the one error that is excused, and the reason.
@@ -43,6 +45,7 @@ DIFFERENCES = {
         "assert not np.True_",
         "it needs `predict` and `decision_function` to read a score of exactly 0 differently",
     ),
+    "test_predict_consistent_structured": ("Arrays are not equal", "it needs an exact tie to fall just short of 0.5"),
     "test_n_iter_libsvm*-4-NuSVC-*": ("no margin is left", "a nu that leaves no margin is refused"),
     "test_kernel_pca_precomputed_non_symmetric*": ("not symmetric", "such a matrix is refused"),
     "test_precomputed_kernel_not_psd*": ("DID NOT RAISE", "negative eigenvalues are dropped with a warning"),

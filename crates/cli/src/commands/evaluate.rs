@@ -1,7 +1,7 @@
 use clap::Args;
 use mercer_io::ModelFile;
 use mercer_io::table::{listed, quoted};
-use mercer_models::selection::Evaluation;
+use mercer_models::selection::{ErrorBars, Evaluation};
 use mercer_models::{Classes, Model, Task};
 
 use crate::console;
@@ -60,6 +60,11 @@ impl Evaluate {
             report.fact("false-alarm rate", 1.0 - kept);
         }
         report.evaluation(&evaluation, task);
+        let bars = rows.view().and_then(|dataset| ErrorBars::of(model, &dataset, &context));
+        if let Some(bars) = bars.map_err(|error| origin.explain(error, rows.data.view()))? {
+            report.fact("coverage", bars.coverage);
+            report.fact("log predictive density", bars.log_density);
+        }
         report.print(global.json)
     }
 

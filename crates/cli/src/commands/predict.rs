@@ -40,9 +40,13 @@ pub struct Predict {
     #[arg(long, value_name = "P", requires = "positive", default_value_t = 0.5, value_parser = probability)]
     threshold: f64,
 
-    /// Add the standard deviation of each prediction, for a model that has one
+    /// Add the standard deviation of a new observation, for a model that has one
     #[arg(long)]
     std: bool,
+
+    /// Add the standard deviation of the function itself, without the noise
+    #[arg(long)]
+    latent_std: bool,
 
     #[command(flatten)]
     data: ModelAndData,
@@ -82,6 +86,7 @@ impl Predict {
         header.extend(model.classes().iter().filter(|_| self.proba).map(|class| format!("probability_{class}")));
         header.extend(scores.iter().filter(|_| self.scores).cloned());
         header.extend(by_target("std").into_iter().filter(|_| self.std));
+        header.extend(by_target("latent_std").into_iter().filter(|_| self.latent_std));
         header
     }
 
@@ -111,9 +116,12 @@ impl Predict {
                 Predictions::Values(values) => answers.numbers.push(values),
             }
         }
+        let none = |flag: &str| Error::Unsupported(format!("this model has no standard deviations; leave out {flag}"));
         if self.std {
-            let none = || Error::Unsupported("this model has no standard deviations; leave out --std".into());
-            answers.numbers.push(model.deviations(data, context)?.ok_or_else(none)?);
+            answers.numbers.push(model.deviations(data, context)?.ok_or_else(|| none("--std"))?);
+        }
+        if self.latent_std {
+            answers.numbers.push(model.latent_deviations(data, context)?.ok_or_else(|| none("--latent-std"))?);
         }
         Ok(answers)
     }

@@ -52,7 +52,7 @@ impl Train {
             _ => Loaded::Whole(self.data.load(purpose, &context)?.into()),
         };
         let mut report = Report::default();
-        let set = match loaded {
+        let mut set = match loaded {
             Loaded::Whole(set) => set,
             Loaded::Surveyed(table) => {
                 let (name, ridge) = self.model.streaming(Some(&table))?;
@@ -65,6 +65,7 @@ impl Train {
                 return self.finish(&model, &input, &destination, report, global);
             }
         };
+        self.model.settle_target(&mut set);
         let (pipeline, dataset) = (self.model.pipeline(&set)?, set.view()?);
         report.fact("model", pipeline.name());
         report.fact("rows", dataset.len());

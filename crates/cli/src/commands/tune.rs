@@ -62,7 +62,8 @@ impl Tune {
         if task.is_some_and(|task| !task.is_supervised()) {
             return refuse("a model without a target has no score to tune; use `mercer train`");
         }
-        let set = self.data.load(Purpose { task, group, time, ..Purpose::default() }, &global.context())?;
+        let mut set = self.data.load(Purpose { task, group, time, ..Purpose::default() }, &global.context())?;
+        self.model.settle_target(&mut set);
         self.model.proba |= self.metric == Some(Metric::LogLoss) && set.task == Task::Classification;
         let (pipeline, dataset, context) =
             (self.model.pipeline(&set)?, set.view()?, self.model.limit(global.context()));

@@ -143,7 +143,33 @@ impl ModelOptions {
     /// that need no data.
     pub fn task(&self) -> Result<Option<Task>> {
         self.kernel.as_deref().map(str::parse::<AnyKernel>).transpose()?;
-        Ok(self.model.as_deref().map(estimator).transpose()?.map(|estimator| estimator.task()))
+        let named = self.name(1).filter(|_| !self.follows_the_target());
+        Ok(named.map(estimator).transpose()?.map(|estimator| estimator.task()))
+    }
+
+    /// Whether the model is `gp`, which is a classifier on a class target, with no flag that only regression has.
+    fn follows_the_target(&self) -> bool {
+        let is_gp = self.model.as_deref().is_some_and(|name| name.eq_ignore_ascii_case("gp"));
+        is_gp && self.alpha.is_none() && self.centers.is_none()
+    }
+
+    /// Under `gp`, a target of more than two different numbers is a quantity, however few and whole they are.
+    pub fn settle_target(&self, set: &mut TrainingSet) {
+        let classes = set.dataset.classes.as_ref().filter(|own| self.follows_the_target() && own.names().len() > 2);
+        let Some(classes) = classes else { return };
+        if let Ok(numbers) = classes.names().iter().map(|name| name.parse()).collect::<Result<Vec<f64>, _>>() {
+            set.dataset.values = Some(Matrix::column(classes.ids().iter().map(|&class| numbers[class]).collect()));
+            (set.dataset.classes, set.task) = (None, Task::Regression);
+        }
+    }
+
+    /// The registered name of the model that was named, for this many numeric targets.
+    fn name(&self, targets: usize) -> Option<&str> {
+        match self.model.as_deref()? {
+            _ if self.follows_the_target() && targets == 0 => Some("gp-classifier"),
+            name if name.eq_ignore_ascii_case("gp-regressor") => Some("gp"),
+            name => Some(name),
+        }
     }
 
     /// The estimator with every parameter that was given, after imputation, scaling and any feature map.
@@ -189,7 +215,7 @@ impl ModelOptions {
             Some(_) => ["primal-logistic", "primal-ridge", "primal-ridge"],
             None => ["svc", "svr", "ridge"],
         };
-        let mut estimator = estimator(self.model.as_deref().unwrap_or(defaults[targets.min(2)]))?;
+        let mut estimator = estimator(self.name(targets).unwrap_or(defaults[targets.min(2)]))?;
         let name = estimator.name();
         if self.proba && estimator.task() != Task::Classification {
             return refuse(format!("--proba is for classifiers, and `{name}` is not one; leave it out"));

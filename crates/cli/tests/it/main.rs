@@ -2,6 +2,7 @@
 
 mod features;
 mod files;
+mod gp;
 mod hypothesis;
 mod kernels;
 mod libsvm;

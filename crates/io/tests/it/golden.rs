@@ -85,6 +85,10 @@ fn fit(name: &str) -> (ModelFile, Vec<Query>) {
             let svc = estimator("svc").unwrap().with("kernel", "spectrum(k=2)").unwrap();
             fit_on_table(svc, &Roles { text: Some("day".into()), ..target("y") })
         }
+        "gp-centers" => {
+            let sparse = estimator("gp").unwrap().with("kernel", "1 * length_scales(rbf)").unwrap();
+            fit_on_table(sparse.with("centers", 8.0).unwrap(), &target("y"))
+        }
         "input-sparse" => {
             let mut rows = SparseMatrix::new(6);
             square.iter_rows().for_each(|row| rows.push(Row::Dense(row)));
@@ -98,7 +102,7 @@ fn fit(name: &str) -> (ModelFile, Vec<Query>) {
 #[test]
 fn golden_files_score_as_they_did() {
     let registered = estimators().into_iter().map(|entry| entry.name);
-    for name in registered.chain(["input-text", "input-sparse", "input-precomputed"]) {
+    for name in registered.chain(["gp-centers", "input-text", "input-sparse", "input-precomputed"]) {
         let path = folder().join(format!("{name}.model"));
         if !path.exists() {
             assert!(

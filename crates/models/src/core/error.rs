@@ -80,6 +80,9 @@ pub enum Error {
     #[error("{model} needs a positive semi-definite kernel, which `{kernel}` is not; choose another, such as rbf")]
     Indefinite { model: &'static str, kernel: String },
 
+    #[error("with a noise of {noise:e} the covariance is not positive definite; raise `alpha`")]
+    SingularCovariance { noise: f64 },
+
     #[error("{0}")]
     Unsupported(String),
 

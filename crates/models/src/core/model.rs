@@ -138,7 +138,12 @@ pub trait Model: Any + Debug + Send + Sync {
         Vec::new()
     }
 
-    /// The standard deviation of each row's prediction, if the model has one.
+    /// Like [`Model::deviations`], for the function itself: without the noise of an observation.
+    fn latent_deviations(&self, _data: Data<'_>, _context: &Context) -> Result<Option<Matrix>> {
+        Ok(None)
+    }
+
+    /// The standard deviation of a new observation at each row, if the model has one.
     fn deviations(&self, _data: Data<'_>, _context: &Context) -> Result<Option<Matrix>> {
         Ok(None)
     }

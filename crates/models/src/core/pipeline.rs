@@ -316,6 +316,19 @@ impl FittedPipeline {
         &*self.model
     }
 
+    /// The deviations that `ask` gives for the transformed rows, in the targets' units.
+    fn spreads(
+        &self,
+        data: Data<'_>,
+        context: &Context,
+        ask: impl FnOnce(Data<'_>) -> Result<Option<Matrix>>,
+    ) -> Result<Option<Matrix>> {
+        let mut deviations = self.preparation.with_input(data, context, ask)?;
+        let values = deviations.iter_mut().flat_map(Matrix::values_mut);
+        values.zip(self.target_scales().iter().cycle()).for_each(|(value, target)| *value *= target.scale);
+        Ok(deviations)
+    }
+
     fn score_from(&self, step: usize, row: Row<'_>, scratch: &mut Scratch, out: &mut Vec<f64>) -> Result<()> {
         let Some(transform) = self.transforms().get(step) else { return self.model.score_row(row, scratch, out) };
         transform.shapes().0.require(row.shape())?;
@@ -374,11 +387,11 @@ impl Model for FittedPipeline {
     }
 
     fn deviations(&self, data: Data<'_>, context: &Context) -> Result<Option<Matrix>> {
-        let mut deviations =
-            self.preparation.with_input(data, context, |input| self.model.deviations(input, context))?;
-        let values = deviations.iter_mut().flat_map(Matrix::values_mut);
-        values.zip(self.target_scales().iter().cycle()).for_each(|(value, target)| *value *= target.scale);
-        Ok(deviations)
+        self.spreads(data, context, |input| self.model.deviations(input, context))
+    }
+
+    fn latent_deviations(&self, data: Data<'_>, context: &Context) -> Result<Option<Matrix>> {
+        self.spreads(data, context, |input| self.model.latent_deviations(input, context))
     }
 
     fn check(&self) -> Result<()> {

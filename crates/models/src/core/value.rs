@@ -77,6 +77,8 @@ pub enum Kind {
     WholeOrAll,
     Flag,
     Text,
+    /// A name with a low and a high value.
+    Interval,
     /// One of these words.
     Choice(&'static [&'static str]),
     List(&'static Kind),
@@ -93,6 +95,7 @@ impl fmt::Display for Kind {
             Self::WholeOrAll | Self::Centers => "a whole number, or `all`",
             Self::Flag => "true or false",
             Self::Text => "a name",
+            Self::Interval | Self::List(Self::Interval) => "name:low:high, such as gamma:0.1:10",
             Self::Choice(words) => return write!(f, "one of {}", words.join(", ")),
             Self::List(Self::Text) => "a list of names, such as a,b",
             Self::List(_) => "a list of numbers, such as 1,10",

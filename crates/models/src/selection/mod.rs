@@ -1,5 +1,6 @@
 //! Model selection: folds, metrics, cross-validation and hyperparameter search.
 
+mod error_bars;
 mod evaluation;
 mod folds;
 mod metric;
@@ -7,6 +8,7 @@ mod search;
 mod usual;
 
 pub use crate::core::Grid;
+pub use error_bars::ErrorBars;
 pub use evaluation::{Evaluation, cross_validate};
 pub use folds::{Folds, Split};
 pub use metric::{Metric, Scorer};

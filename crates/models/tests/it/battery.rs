@@ -18,6 +18,7 @@ const EXEMPTIONS: &[(&[&str], Invariant, &str)] = &[
     (&["kmeans"], Invariant::RowOrder, "its random starts are drawn by row number"),
     (&["kmeans"], Invariant::Weights, "its random starts are drawn by row number"),
     (&["kmeans"], Invariant::Outlier, "a cluster of its own for a wild row is the least inertia"),
+    (&["gp-classifier"], Invariant::InputKinds, "a precomputed matrix lacks the k(x, x) that its probabilities need"),
     (&["gp"], Invariant::Weights, "copies are further observations of the noise, so the likelihood differs"),
 ];
 
@@ -28,7 +29,7 @@ fn run(task: Task) {
             "kmeans" => Battery::new((entry.default)().with("clusters", 3.0).unwrap()),
             "perceptron" | "primal-perceptron" => Battery::new((entry.default)().with("shuffle", false).unwrap()),
             // It stops at a gradient, which bounds its scores less tightly.
-            "gp" => Battery::new((entry.default)()).accuracy(1e-4),
+            "gp" | "gp-classifier" => Battery::new((entry.default)()).accuracy(1e-4),
             _ => Battery::new((entry.default)()),
         };
         for &(_, invariant, reason) in EXEMPTIONS.iter().filter(|exemption| exemption.0.contains(&entry.name)) {

@@ -165,33 +165,6 @@ fn billions_of_sparse_columns_take_no_memory_or_are_refused() {
 }
 
 #[test]
-fn the_gaussian_process_finds_which_column_matters_and_how_noisy_it_is() {
-    let (rows, noise) = (normal(200, 2, 3), normal(200, 1, 4));
-    let targets: Vec<f64> = (0..200).map(|row| (2.0 * rows[(row, 0)]).sin() + 0.1 * noise[(row, 0)]).collect();
-    let model =
-        GaussianProcess::new(kernel("1 * length_scales(rbf(0.5), [1, 1]) + 1 * linear")).fit(&rows, &targets).unwrap();
-    let fitted = model.basis().unwrap().kernel().unwrap().parameters();
-    let value = |name: &str| fitted.iter().find(|setting| setting.name.ends_with(name)).unwrap().value.unwrap();
-    assert!(value("scales[1]") > 20.0 * value("scales[0]") && value("scaled#2.factor") < 0.01, "{fitted:?}");
-    assert_near(&[model.noise], &[0.01], 0.003);
-
-    let (queries, context) = (Data::from(&[[0.1, 0.0], [4.5, 0.0]]), Context::default());
-    let (draws, covariance) =
-        (model.samples(queries, 20_000, &context).unwrap(), model.covariance(queries, &context).unwrap());
-    for (row, mean) in scores(&model, queries).into_iter().enumerate() {
-        let variance = draws.row(row).iter().map(|draw| (draw - mean).powi(2)).sum::<f64>() / 20_000.0;
-        assert_near(&[variance / covariance[(row, row)]], &[1.0], 0.05);
-    }
-}
-
-#[test]
-fn the_gaussian_process_recovers_from_a_start_with_far_too_little_noise() {
-    let rows = normal(80, 1, 8);
-    let fit = |alpha| GaussianProcess::default().alpha(alpha).fit(&rows, &wavy(&rows, 8)).unwrap().log_likelihood;
-    assert_near(&[fit(2e-6)], &[fit(0.1)], 1e-3);
-}
-
-#[test]
 fn kernel_k_means_separates_rings_with_and_without_centers() {
     let rows = kernels::Matrix::from_fn(300, 2, |i, j| {
         [0.3, 3.0][i % 2] * (i as f64 * 0.77 + j as f64 * std::f64::consts::FRAC_PI_2).sin()

@@ -2,6 +2,7 @@
 
 mod approximations;
 mod battery;
+mod gp;
 mod hard_cases;
 mod hypothesis;
 mod kernel_trick;

@@ -86,7 +86,7 @@ fn the_gaussian_process_agrees() {
     );
     assert_near(&scores(&model, rows("queries")), &REFERENCE["gp mean"], 1e-10);
     assert_near(
-        model.deviations(rows("queries"), &context).unwrap().unwrap().values(),
+        model.latent_deviations(rows("queries"), &context).unwrap().unwrap().values(),
         &REFERENCE["gp deviation"],
         1e-10,
     );

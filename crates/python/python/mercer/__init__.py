@@ -9,6 +9,7 @@ from ._approximation import Nystroem, PolynomialCountSketch, RBFSampler
 from ._classifiers import KernelLogisticRegression, KernelPerceptron
 from ._config import config_context, get_config, set_config
 from ._files import SavedModel, load
+from ._gaussian_classifier import GaussianProcessClassifier
 from ._gaussian_process import GaussianProcessRegressor
 from ._hypothesis import PermutationResult, hsic_test, mmd_test
 from ._kmeans import KernelKMeans
@@ -24,6 +25,7 @@ from ._svr import SVR, NuSVR, OneClassSVM
 __all__ = [
     "SVC",
     "SVR",
+    "GaussianProcessClassifier",
     "GaussianProcessRegressor",
     "KernelKMeans",
     "KernelLogisticRegression",

@@ -100,6 +100,7 @@ fn alternatives(kind: Kind, value: &Value) -> Vec<Value> {
         }
         (Kind::Kernel, _) => vec!["matern".into()],
         (Kind::ClassWeights, _) => vec!["balanced".into(), "none".into()],
+        (Kind::Interval, _) => vec!["gamma:5:6".into()],
         (Kind::Text, _) => vec!["gamma".into()],
         _ => [1.0, 20.0].map(Value::from).into(),
     }
