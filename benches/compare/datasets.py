@@ -15,6 +15,7 @@ import numpy as np
 import pandas as pd
 import rdata
 import scipy.sparse as sp
+from sklearn.decomposition import PCA
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -93,12 +94,31 @@ def diamonds() -> Data:
     return split(pd.get_dummies(table), (price - price.mean()) / price.std(), 10000)
 
 
-def flights() -> Data:
+def flights(categories: tuple[str, ...] = (), rows: int | None = None, late: float = 0) -> Data:
+    """Whether a flight arrives more than `late` minutes late, with these `categories` one-hot."""
     table = pd.read_csv(source("flights.csv.zip")).dropna(subset="arr_delay")
+    table = table if rows is None else table.sample(rows, random_state=0)
     table["weekday"] = pd.to_datetime(table[["year", "month", "day"]]).dt.day_of_week
     table["dep_delay"] = np.sign(table.dep_delay) * np.log1p(table.dep_delay.abs())
     columns = ["month", "day", "weekday", "sched_dep_time", "sched_arr_time", "air_time", "distance", "dep_delay"]
-    return split(table[columns], (table.arr_delay > 0).astype(int), 20000)
+    features = pd.concat([table[columns], *(pd.get_dummies(table[name]) for name in categories)], axis=1)
+    return split(features, (table.arr_delay > late).astype(int), 20000 if rows is None else 2000)
+
+
+def fashion_components(count: int, rows: int, classes: int) -> Data:
+    """The first `classes` of Fashion-MNIST on their standardised principal components."""
+    data = load("fashion")
+    kept = np.flatnonzero(data.y < classes)[: rows + 2000]
+    return split(PCA(count, svd_solver="covariance_eigh").fit_transform(data.x[kept]), data.y[kept], 2000)
+
+
+def embeddings(rows: int, columns: int, rank: int) -> Data:
+    """Rows of unit length: hidden factors through a nonlinearity, with two noisy classes."""
+    rng, total = np.random.default_rng(columns), rows + 2000
+    hidden = rng.normal(size=(total, rank))
+    x = np.tanh(hidden @ rng.normal(size=(rank, columns)) / rank**0.5) + 0.1 * rng.normal(size=(total, columns))
+    y = hidden[:, 0] + hidden[:, 1] * hidden[:, 2] + 0.6 * rng.normal(size=total) > 0
+    return split(x / np.linalg.norm(x, axis=1, keepdims=True), y.astype(int), 2000, standardise=False)
 
 
 def fashion() -> Data:
@@ -169,7 +189,13 @@ MAKERS: dict[str, Callable[[], Data]] = {
     "diamonds": diamonds,
     "flights": flights,
     "flights-signs": lambda: replace(load("flights"), y=2.0 * load("flights").y - 1, yt=2.0 * load("flights").yt - 1),
+    "flights-one-hot": lambda: flights(("carrier", "origin", "dest"), 10000),
+    "flights-hours": lambda: flights(("carrier", "origin", "hour", "day", "month"), 7000, late=-10),
     "fashion": fashion,
+    "fashion-100": lambda: fashion_components(100, 6000, 9),
+    "fashion-180": lambda: fashion_components(180, 4000, 5),
+    "embeddings-384": lambda: embeddings(10000, 384, 32),
+    "embeddings-512": lambda: embeddings(8000, 512, 48),
     "quotes": quotes,
     "dna": splice_junctions,
 }

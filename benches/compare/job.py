@@ -34,6 +34,8 @@ class Job:
     own: Callable[[Any, float], Any] | None = None
     fixed_gamma: float | None = None
     peers: tuple[str, ...] = ("scikit-learn",)
+    # Whether the peer solves the same problem. If not, the row is shown but is in no mean.
+    is_alike: bool = True
     # Seconds after which a peer is stopped and counted as having taken that long, unless
     # that is less than `outlast` times our own time.
     patience: float = 600

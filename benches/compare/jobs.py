@@ -29,16 +29,35 @@ KERNELS: dict[str, tuple[str, dict[str, Any]]] = {
 
 
 def svm(
-    name: str, data: str, rows: int | None, target: float, model: str = "svc", kernel: str = "rbf", **own: float
+    name: str, data: str, rows: int | None, target: float, model: str = "svc", kernel: str = "rbf", **own: Any
 ) -> Job:
     expression, keywords = KERNELS[kernel]
 
     def peer(library: Any, gamma: float) -> Any:
         return getattr(library, SVMS[model])(gamma=gamma, cache_size=4000, **keywords, **own)
 
+    def ours(library: Any, gamma: float) -> Any:
+        return getattr(library, SVMS[model])(gamma=gamma, **keywords, **own)
+
     targets = {"fit": target, "predict f32": 3, "predict f64": 3}
-    peers = BOTH[:1] if model == "one-class" else BOTH
-    return Job(name, "svm", data, rows, peer, targets, "svm", model=model, kernel=expression, settings=own, peers=peers)
+    settings = {name.replace("class_weight", "class_weights"): value for name, value in own.items()}
+    job = Job(
+        name, "svm", data, rows, peer, targets, "svm", model=model, kernel=expression, settings=settings, own=ours
+    )
+    return replace(job, peers=BOTH[:1] if model == "one-class" else BOTH)
+
+
+def unseen_rows() -> Iterator[Job]:
+    """The kinds of data that people bring, on which the solver's thresholds were not chosen."""
+    for data, target, own in [
+        ("flights-one-hot", 5, {"class_weight": "balanced"}),
+        ("flights-hours", 5, {"class_weight": "balanced"}),
+        ("fashion-100", 5, {}),
+        ("fashion-180", 5, {}),
+        ("embeddings-384", 3, {}),
+        ("embeddings-512", 3, {}),
+    ]:
+        yield replace(svm(data, data, None, target, C=1, **own), group="unseen")
 
 
 def svm_rows() -> Iterator[Job]:
@@ -201,7 +220,8 @@ def on_features(
                 return library.KernelPerceptron(gamma=gamma, max_iter=epochs, average=averaged, n_centers=centers)
         return library.KernelKMeans(gamma=gamma, n_centers=centers, random_state=0)
 
-    return Job(name, "models", data, rows, peer, {"fit": target}, "no worse", model=model, settings=settings, own=own)
+    job = Job(name, "models", data, rows, peer, {"fit": target}, "no worse", model=model, settings=settings, own=own)
+    return replace(job, is_alike="centers" in settings)
 
 
 def gaussian_process(name: str, data: str, rows: int | None, target: float) -> Job:
@@ -291,15 +311,11 @@ def wide_cell(model: str, rows: int, data: str) -> Job | None:
     logistic = partial(linear_model.LogisticRegression, max_iter=1000)
     count, centers = min(rows, 1000), {"centers": 1000} if is_large else {}
     match model:
-        case "svc" | "nu-svc" | "one-class" | "svr" | "nu-svr":
-            own = {"svr": {"epsilon": 0.1}, "one-class": {"nu": 0.05}, "nu-svc": {"nu": 0.5}}.get(model, {})
-            if model == "nu-svc" and is_large and data.endswith(" 2 dense"):
-                own = {"nu": 0.8}  # These classes overlap so much that 0.5 leaves no margin, and is refused.
+        case "svc" | "one-class" | "svr":
+            own = {"svr": {"epsilon": 0.1}, "one-class": {"nu": 0.05}}.get(model, {})
             job = svm("", valued if "svr" in model else labelled, None, 2, model, "rbf", **own)
             # At this size LIBSVM takes many times as long as oneDAL, where that has the model.
-            job = replace(job, peers=job.peers[-1:]) if is_large else job
-            # These fits take minutes, so the peer runs only until the target is met.
-            return replace(job, outlast=2) if is_large and data.endswith("2000 dense") and model != "one-class" else job
+            return replace(job, peers=job.peers[-1:]) if is_large else job
         case "ridge" if is_large:
             return on_features("", valued, None, model, 2, count, linear_model.Ridge, **centers)
         case "ridge":
@@ -317,20 +333,35 @@ def wide_cell(model: str, rows: int, data: str) -> Job | None:
         case "kmeans":
             job = on_features("", labelled, None, model, 2, count, partial(KMeans, 8, n_init=4), **centers)
             return replace(job, check="none")
-        case "gp" if not is_large:
+        case "gp" if rows <= 1000:
             return gaussian_process("", valued, None, 2)
     return None
 
 
 def wide_rows() -> Iterator[Job]:
-    """Every model at several sizes, on data that no other row uses."""
-    shapes = [(2, "dense"), (50, "dense"), (2000, "dense"), (50, "sparse"), (2000, "sparse")]
-    models = [*SVMS, "ridge", "pca", "logistic", "perceptron", "kmeans", "gp"]
-    for rows, (columns, storage), model in itertools.product((100, 5000, 100000), shapes, models):
+    """Each family where fixed costs rule, on narrow, wide and sparse rows, and on many rows."""
+    shapes = [
+        (100, 50, "dense"),
+        (5000, 50, "dense"),
+        (5000, 2000, "dense"),
+        (5000, 2000, "sparse"),
+        (100000, 50, "dense"),
+    ]
+    models = ["svc", "svr", "one-class", "ridge", "pca", "logistic", "perceptron", "kmeans", "gp"]
+    for (rows, columns, storage), model in itertools.product(shapes, models):
         if job := wide_cell(model, rows, f"generated {rows} {columns} {storage}"):
             name = f"{model}-{rows}x{columns}-{storage}"
             targets = dict.fromkeys(("fit", "predict f64"), 2.0)
             yield replace(job, name=name, group="wide", targets=targets, patience=4, repeat_for=0.2)
 
 
-JOBS = [*svm_rows(), *wide_rows(), *model_rows(), *gram_rows(), *read_rows(), *kernel_rows(), *sweep_rows()]
+JOBS = [
+    *svm_rows(),
+    *unseen_rows(),
+    *wide_rows(),
+    *model_rows(),
+    *gram_rows(),
+    *read_rows(),
+    *kernel_rows(),
+    *sweep_rows(),
+]

@@ -26,7 +26,8 @@ def ratio(job: Job, step: str, interface: str = "rust") -> str:
         return ""
     value = result["theirs"] / result["ours"]
     text = (">" if result["stopped"] else "") + (f"{value:.1f}" if value < 20 else f"{value:.0f}")
-    return (f"**{text}**" if value < job.target(step, interface) else text) + ("" if result["equal"] else " †")
+    marks = ("" if result["equal"] else " †") + ("" if job.is_alike else " ‡")
+    return (f"**{text}**" if value < job.target(step, interface) else text) + marks
 
 
 def table(header: list[str], rows: Iterable[list[str]]) -> str:
@@ -38,15 +39,16 @@ def group(*names: str) -> list[Job]:
     return [job for job in JOBS if job.group in names]
 
 
-def main_rows() -> Iterator[list[str]]:
-    for job in group("svm", "models", "gram", "read"):
+def main_rows(*groups: str) -> Iterator[list[str]]:
+    for job in group(*groups):
         for step, target in job.targets.items():
             if not step.startswith("predict") and (result := find(job, step) or find(job, step, "program")):
                 name = f"{job.name} {step}" if job.kind == "gram" else job.name
                 memory = f"{result['memory']:.0f} / {result['peer memory']:.0f}" if step in ("fit", "f64") else ""
                 ratios = [ratio(job, step, interface) for interface in (*INTERFACES, "avx2")]
                 times = [f"{result['ours']:.2g}", f"{result['theirs']:.2g}", result["peer"]]
-                yield [name, *times, f"{target:g}" if target else "", *ratios, memory]
+                floor = "{passes:.1f} at {share:.0%}".format(**result) if "passes" in result else ""
+                yield [name, *times, f"{target:g}" if target else "", *ratios, memory, floor]
 
 
 def pivot(jobs: list[Job], split: str, step: str, interfaces: tuple[str, ...] = ("rust",)) -> str:
@@ -65,50 +67,52 @@ def summary() -> Iterator[list[str]]:
     """For each interface, the geometric means of the fits, and the lowest ratios."""
 
     def ratios(jobs: list[Job], interface: str, *steps: str) -> list[tuple[float, str]]:
-        found = ((find(job, step, interface), job.name) for job in jobs for step in steps)
-        return [(result["theirs"] / result["ours"], name) for result, name in found if result]
+        found = ((find(job, step, interface), job) for job in jobs for step in steps)
+        return [(own["theirs"] / own["ours"], job.name) for own, job in found if own and results.counts(job, own)]
 
     for title, steps, jobs in [
-        ("The 13 SVM fits", ("fit",), group("svm")),
-        ("Fits on generated data", ("fit",), group("wide")),
-        ("All fits, searches and tests", ("fit", "search", "test"), JOBS),
-        ("All predictions", ("predict f32", "predict f64", "row"), JOBS),
-        ("Gram matrices", ("f32", "f64"), JOBS),
+        ("SVM fits that the solver was tuned on", ("fit",), group("svm")),
+        ("SVM fits on unseen data", ("fit",), group("unseen")),
+        ("Other models, searches and tests", ("fit", "search", "test"), group("models")),
+        ("SVM predictions", ("predict f32", "predict f64"), group("svm", "unseen")),
     ]:
         cells = []
-        for interface in INTERFACES:
+        for interface in ("rust", "python", "avx2"):
             found = ratios(jobs, interface, *steps)
             mean = statistics.geometric_mean(value for value, _ in found) if found else 0
-            cells.append("{:.1f}; lowest {:.2g} ({})".format(mean, *min(found)) if found else "")
+            cells.append("{:.1f} over {}; lowest {:.2g} ({})".format(mean, len(found), *min(found)) if found else "")
         yield [title, *cells]
 
 
 def tables() -> dict[str, str]:
     header = ["Row", "Seconds", "Peer's", "Fastest peer", "Target", "Rust", "Python", "Program", "AVX2", "MiB / peer's"]
     predictions = [(step, interface) for interface in ("rust", "python") for step in ("predict f32", "predict f64")]
-    wide = r"(.+?-\d+)x(.+)"
+    stamps = sorted({f"commit {result['commit']} on {result['cpu']}" for result in RESULTS.values()})
     return {
-        "summary": table(["", "Rust", "Python", "Program"], summary()),
-        "main": table(header, main_rows()),
+        "summary": table(["", "Rust", "Python", "Rust with AVX2"], summary()),
+        "stamp": f"Measured at {'; '.join(stamps)}.\n",
+        "svm": table([*header, "Passes"], main_rows("svm", "unseen")),
+        "main": table(header, (row[:-1] for row in main_rows("models", "gram", "read"))),
         "prediction": table(
             ["Row", "Rust f32", "Rust f64", "Python f32", "Python f64"],
-            ([job.name, *(ratio(job, *column) for column in predictions)] for job in group("svm") if job.kind == "fit"),
+            ([job.name, *(ratio(job, *column) for column in predictions)] for job in group("svm", "unseen")),
         ),
         "sweep": pivot(group("sweep"), r"sweep-(.+)-(C.+)", "fit"),
         "kernels": pivot(group("kernels"), r"(.+)-(narrow|wide|sparse)", "f64"),
-        "wide": pivot(group("wide"), wide, "fit", INTERFACES),
-        "wide prediction": pivot(group("wide"), wide, "predict f64", INTERFACES),
+        "wide": pivot(group("wide"), r"(.+?)-(\d+x.+)", "fit"),
     }
 
 
 def draw() -> None:
-    fits = [(job.name, found) for job in group("svm") if (found := find(job, "fit"))]
+    fits = [(job.name, found) for job in group("svm", "unseen") if (found := find(job, "fit"))]
     bars = sorted((found["theirs"] / found["ours"], name) for name, found in fits)
     plt.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "mercer", "font.family": "sans-serif"})
-    figure, axes = plt.subplots(figsize=(7, 3.6), layout="constrained")
-    drawn = axes.barh([name for _, name in bars], [value for value, _ in bars], color="#0072b2")
+    figure, axes = plt.subplots(figsize=(7, 4.6), layout="constrained")
+    unseen = {job.name for job in group("unseen")}
+    colors = ["#e69f00" if name in unseen else "#0072b2" for _, name in bars]
+    drawn = axes.barh([name for _, name in bars], [value for value, _ in bars], color=colors)
     axes.bar_label(drawn, fmt="%.1f×", padding=3)
-    axes.set_xlabel("SVM training: the faster of scikit-learn and oneDAL, divided by Mercer")
+    axes.set_xlabel("SVM training: the faster of scikit-learn and oneDAL, divided by Mercer\n(orange: unseen data)")
     axes.spines[["top", "right"]].set_visible(False)
     figure.savefig(ROOT / "docs" / "images" / "speed.svg", metadata={"Date": None})
 

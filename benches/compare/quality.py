@@ -60,14 +60,16 @@ def kkt_gap(job: Job, ours: Outcome) -> float:
         return violation(
             np.tile(y[checked] - scores, 2) - epsilon * sides, twins, np.minimum(c * sides, 0), np.maximum(c * sides, 0)
         )
+    counts = np.bincount(y)
+    costs = c * (len(y) / len(counts) / counts[y] if "class_weights" in job.settings else np.ones(len(y)))[checked]
     pairs = list(itertools.combinations(np.unique(y), 2))
     by_pair = np.column_stack([np.where(y == a, beta[:, b - 1], 0) + np.where(y == b, beta[:, a], 0) for a, b in pairs])
     gaps, y, all_scores = [], y[checked], products(job, checked, support, by_pair[support])
     for (a, b), everywhere, scores in zip(pairs, by_pair.T, all_scores.T, strict=True):
-        bound, signs = np.abs(everywhere).max() if job.model == "nu-svc" else c, np.where(y == b, 1, -1)
-        values = everywhere[checked]
+        bounds = np.where(y == b, 1, -1) * (np.abs(everywhere).max() if job.model == "nu-svc" else costs)
+        values, signs = everywhere[checked], np.sign(bounds)
         for rows in [y == a, y == b] if job.model == "nu-svc" else [(y == a) | (y == b)]:
-            lower, upper = np.minimum(bound * signs[rows], 0), np.maximum(bound * signs[rows], 0)
+            lower, upper = np.minimum(bounds[rows], 0), np.maximum(bounds[rows], 0)
             gaps.append(violation((signs - scores)[rows], values[rows], lower, upper))
     return max(gaps)
 

@@ -14,7 +14,7 @@ from job import Job
 from jobs import JOBS
 from native import run_program, run_rust, run_tune
 from quality import CHECKS
-from results import record
+from results import counts, passes, record
 from timing import Outcome
 
 INTERFACES: dict[str, Callable[[Job], Outcome]] = {
@@ -30,16 +30,21 @@ def is_reachable(job: Job, interface: str) -> bool:
         return interface == "program"
     if interface == "python":
         return job.own is not None or job.peer is not None and job.kind != "gram"
-    return interface in ("rust", "avx2") or job.kind == "fit" and job.peer is not None
+    if interface == "program":
+        # On fewer rows this would race the start of a process against a call in memory.
+        return job.kind == "fit" and job.peer is not None and len(job.data.y) >= 10000
+    return True
 
 
 def report(job: Job, interface: str, ours: Outcome, peers: dict[str, Outcome]) -> tuple[bool, dict[str, float]]:
-    """Prints a line for each timed step. Returns whether the quality is equal, and the ratios."""
+    """Prints a line for each timed step. Returns whether the quality is equal, and the ratios that count."""
     if "ffsvm row" in ours.seconds:
         peers = peers | {"ffsvm": Outcome({"row": ours.seconds["ffsvm row"]})}
     reference = next((peer for peer in peers.values() if "predicted" in peer.arrays), None)
     is_equal, words = CHECKS[job.check](job, ours, reference)
     words, ratios = words if is_equal else f"UNEQUAL: {words}", {}
+    floor = passes(job, ours)
+    words += ", {passes:.1f} passes at {share:.0%} of GEMM".format(**floor) if floor else ""
     for step in job.targets:
         target = job.target(step, interface)
         if step not in ours.seconds:
@@ -47,22 +52,20 @@ def report(job: Job, interface: str, ours: Outcome, peers: dict[str, Outcome]) -
         name, peer = min(peers.items(), key=lambda entry: entry[1].seconds.get(step, math.inf), default=("", Outcome()))
         line = f"{job.name:<30} {interface:<8} {step:<12} {ours.seconds[step]:>9.3g}"
         if step in peer.seconds:
-            ratios[step] = peer.seconds[step] / ours.seconds[step]
-            times = {
+            ratio = peer.seconds[step] / ours.seconds[step]
+            result = floor | {
                 "ours": ours.seconds[step],
                 "theirs": peer.seconds[step],
                 "peer": name,
                 "stopped": peer.note == "stopped",
+                "memory": ours.memory,
+                "peer memory": peer.memory,
+                "equal": bool(is_equal),
             }
-            record(
-                job,
-                interface,
-                step,
-                times | {"memory": ours.memory, "peer memory": peer.memory, "equal": bool(is_equal)},
-            )
-            bound = ">" if peer.note == "stopped" else ""
-            verdict = "" if ratios[step] >= target else "MISSED"
-            shown = f"{bound}{ratios[step]:.1f}"
+            record(job, interface, step, result)
+            ratios |= {step: ratio} if counts(job, result) else {}
+            verdict = "" if ratio >= target else "MISSED"
+            shown = f"{'>' if result['stopped'] else ''}{ratio:.1f}"
             line += f" {peer.seconds[step]:>9.3g} {name:<12} {shown:>7} {target:>6} {verdict:<6}"
         memory = f"{ours.memory:>6.0f} {peer.memory:>8.0f}" if words else ""
         print(f"{line:<106} {memory}  {words}".rstrip(), flush=True)
@@ -76,7 +79,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(prog="cargo xtask bench", description=__doc__)
     groups = list(dict.fromkeys(job.group for job in JOBS))
     parser.add_argument(
-        "rows", nargs="*", default=["svm", "gram"], help=f"names, patterns or groups: {', '.join(groups)}"
+        "rows", nargs="*", default=["svm", "unseen"], help=f"names, patterns or groups: {', '.join(groups)}"
     )
     parser.add_argument("--alone", action="store_true", help="leave the peers out")
     parser.add_argument("--through", nargs="+", choices=INTERFACES, default=["rust"], help="our interfaces to time")
@@ -97,10 +100,10 @@ def main() -> int:
         for interface, outcome in ours.items():
             is_equal, ratios = report(job, interface, outcome, peers)
             all_equal &= is_equal
-            fits[interface] += [ratios["fit"]] if job.group == "svm" and "fit" in ratios else []
-    for interface, found in fits.items():
+            fits[f"{job.group}, {interface}"] += [ratios["fit"]] if "fit" in ratios else []
+    for title, found in fits.items():
         if len(found) > 1:
-            print(f"{interface}: geometric mean of {statistics.geometric_mean(found):.1f} over {len(found)} SVM fits")
+            print(f"{title}: geometric mean of {statistics.geometric_mean(found):.1f} over {len(found)} fits")
     return 0 if all_equal else 1
 
 
