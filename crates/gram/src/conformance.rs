@@ -199,10 +199,11 @@ fn check_tiles(kernel: &AnyKernel, data: Data<'_>, reference: &Matrix) -> Outcom
             }
         }
     }
-    // Enough rows for the work to be shared out.
+    // Enough rows for several tiles, which go to threads however cheap the kernel is.
+    let paths = Paths { large: true, ..default.paths };
     let many = data.select(&(0..600).map(|row| row % data.len()).collect::<Vec<_>>());
-    let [one, several] =
-        [1, 3].map(|threads| Gram::new(kernel, &many, &Compute { threads, ..default.clone() })?.multiply(&[0.5; 600]));
+    let [one, several] = [1, 3]
+        .map(|threads| Gram::new(kernel, &many, &Compute { threads, paths, ..default.clone() })?.multiply(&[0.5; 600]));
     prop_assert!(one? == several?, "the same bits on any number of threads");
     Ok(())
 }

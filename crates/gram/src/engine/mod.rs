@@ -10,6 +10,7 @@
 mod block;
 mod dense;
 mod error_bound;
+mod origin;
 mod plan;
 mod rows;
 mod scratch;

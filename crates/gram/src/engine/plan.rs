@@ -3,11 +3,10 @@
 use std::mem::discriminant;
 use std::sync::Arc;
 
-use mercer_kernels::form::{Compiled, Measure, STRIP, vectorized};
-use mercer_kernels::{AnyMap, Data, Float, Form, Matrix, Row, RowBuf, Shape, Spare};
+use mercer_kernels::form::{Compiled, FeaturesFn, Measure, STRIP, text_features};
+use mercer_kernels::{AnyMap, Data, Float, Form, Matrix, RowBuf, Shape, Spare};
 
-use pulp::Arch;
-
+use super::origin::{Background, is_sparse, origins};
 use crate::{Compute, Result};
 
 /// Past this width faer's matrix product beats summing terms in registers.
@@ -40,7 +39,7 @@ pub(super) struct Leaf {
     pub width: usize,
     /// Empty unless the layout is [`Layout::Table`].
     pub table: Arc<Matrix>,
-    /// What is subtracted from dense rows, for `f32` and for `f64`. Distances do not change.
+    /// What is subtracted from rows, for `f32` and for `f64`. Distances do not change.
     origins: [Vec<f64>; 2],
 }
 
@@ -198,12 +197,16 @@ impl Leaf {
                 stored += (row.values().len() + row.text().len()) as f64 / sampled as f64;
             });
         }
-        // Rows that are narrow or mostly filled are quicker dense, and hardly larger.
-        if let (Data::Sparse(rows), []) = (data, maps) {
-            sparse = compute.paths.sparse.unwrap_or(width > 16 + 6 * rows.parts().2.len() / rows.len().max(1));
-            stored = if sparse { stored } else { width as f64 };
-        }
         let by_gemm = compute.paths.gemm.unwrap_or(width > GEMM_WIDTH);
+        // What the rows are matters, and not how they came: bits and one-hot columns often come dense.
+        let mut background = None;
+        if let (Data::Sparse(rows), []) = (data, maps) {
+            sparse = compute.paths.sparse.unwrap_or(is_sparse(width, rows.parts().2.len() / rows.len().max(1)));
+            stored = if sparse { stored } else { width as f64 };
+        } else if maps.is_empty() && by_gemm && compute.paths.sparse != Some(false) {
+            background = Background::of(data, measure);
+            (sparse, stored) = background.as_ref().map_or((sparse, stored), |own| (true, own.departures as f64));
+        }
         let (layout, cost) = match measure {
             Measure::Text(_) => (Layout::Letters, 64.0 + 32.0 * stored * stored),
             Measure::Rows(_) => (Layout::Sparse, 256.0 + 32.0 * width as f64),
@@ -217,11 +220,18 @@ impl Leaf {
             let what = || format!("a feature map of {width} columns on {} rows", data.len());
             compute.afford(8.0 * width as f64 * data.len() as f64, what, "use a narrower map")?;
         }
+        if let Measure::TextFeatures(extract) = measure {
+            // Each takes a key and a value in both precisions, and again in their inverted indices.
+            let what = || format!("the substrings of {} strings", data.len());
+            compute.afford(96.0 * count_features(&**extract, data), what, "use fewer or shorter strings")?;
+        }
         if let Measure::Rows(_) = measure {
             let what = || format!("a closure on rows of {width} columns");
             compute.afford(64.0 * width as f64, what, "write the kernel as a `Term` or a `Formula`")?;
         }
-        if leaf.is_dense() && leaf.is_distance() {
+        if let Some(Background { values, .. }) = background {
+            leaf.origins = [values.clone(), values];
+        } else if leaf.is_dense() && leaf.is_distance() {
             leaf.origins = origins(&leaf, data, compute.arch());
         }
         Ok((leaf, cost))
@@ -240,55 +250,18 @@ impl Leaf {
     }
 }
 
-/// For `f32`, the mean of a sample, which keeps the most digits of typical rows. For `f64`, the
-/// point of each column's range that is nearest to zero, which removes an offset and costs no row
-/// a digit. That is nearly always zero, and is then left empty.
-fn origins(leaf: &Leaf, data: Data<'_>, arch: Arch) -> [Vec<f64>; 2] {
-    let (mut buffer, mut dense, mut spare) = (RowBuf::default(), RowBuf::default(), Spare::default());
-    let mut visit = |index: usize, take: &mut dyn FnMut(&[f64])| {
-        let mut take = |row: Row<'_>, _: &mut Spare| take(row.dense(&mut dense));
-        AnyMap::through(&leaf.maps, data.row(index, &mut buffer), &mut spare, &mut take)
-    };
-    let (mut mean, sampled) = (vec![0.0; leaf.width], data.len().min(32 + data.len() / 64));
-    for index in (0..sampled).map(|step| step * data.len() / sampled) {
-        let share = (sampled as f64).recip();
-        visit(index, &mut |row| mean.iter_mut().zip(row).for_each(|(mean, value)| *mean += value * share));
-    }
-    if leaf.layout == Layout::Gemm {
-        let mut variance = 0.0;
-        for index in (0..sampled).map(|step| step * data.len() / sampled) {
-            visit(index, &mut |row| variance += row.iter().zip(&mean).map(|(x, mean)| (x - mean).powi(2)).sum::<f64>());
-        }
-        dither(&mut mean, 0.1 * (variance / (sampled * leaf.width).max(1) as f64).sqrt());
-    }
-    let mut nearest = Vec::new();
+/// About how many features all of the strings have, from the number for each byte in a few of them.
+fn count_features(extract: &FeaturesFn, data: Data<'_>) -> f64 {
+    let (mut buffer, mut features) = (RowBuf::default(), Vec::new());
+    let (mut count, mut sampled_bytes, mut bytes) = (0, 0, 0);
     for index in 0..data.len() {
-        let mut is_zero = true;
-        visit(index, &mut |row| {
-            nearest.extend_from_slice(if index == 0 { row } else { &[] });
-            is_zero = vectorized(
-                arch,
-                #[inline(always)]
-                || {
-                    nearest.iter_mut().zip(row).fold(true, |is_zero, (nearest, &value)| {
-                        *nearest = 0f64.max(nearest.min(value)).min(nearest.max(value));
-                        is_zero & (*nearest == 0.0)
-                    })
-                },
-            );
-        });
-        if is_zero {
-            return [mean, Vec::new()];
+        let text = data.row(index, &mut buffer).text();
+        bytes += text.len();
+        if index.is_multiple_of(data.len().div_ceil(8)) {
+            text_features(extract, &text.chars().collect::<Vec<_>>(), &mut features);
+            count += features.len();
+            sampled_bytes += text.len();
         }
     }
-    [mean, nearest]
-}
-
-/// Moves each coordinate of an origin by another share of `size`. Equal columns would otherwise give
-/// a dot product equal terms, whose rounding errors add up in place of cancelling.
-fn dither(origin: &mut [f64], size: f64) {
-    const GOLDEN_RATIO: f64 = 1.618_033_988_749_895;
-    for (column, value) in origin.iter_mut().enumerate() {
-        *value += size * ((column as f64 * GOLDEN_RATIO).fract() - 0.5);
-    }
+    bytes as f64 * count as f64 / sampled_bytes.max(1) as f64
 }

@@ -142,7 +142,14 @@ impl<T: Float> Store<T> {
                 text_features(&**extract, &self.letters, features);
                 self.push_entries(features.iter().copied());
             }
-            (Layout::Sparse, _) => self.push_entries(row.entries().map(|(column, value)| (column as u64, value))),
+            (Layout::Sparse, _) => match leaf.origin::<T>() {
+                [] => self.push_entries(row.entries().map(|(column, value)| (column as u64, value))),
+                origin => spare.with(|buffer, _| {
+                    self.push_entries(
+                        (0..).zip(row.dense(buffer).iter().zip(origin).map(|(value, origin)| value - origin)),
+                    )
+                }),
+            },
         }
         // Norms serve to expand distances, and to bound the error of f32. Strips of f64 need neither.
         if leaf.layout == Layout::Strips && size_of::<T>() == 8 {

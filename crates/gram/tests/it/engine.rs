@@ -58,6 +58,27 @@ fn sparse_rows_that_barely_overlap_among_a_billion_columns() {
     assert_near(&[value(rbf(0.1)), value(AnyKernel::default())], &[0.332871084, (-4.0f64).exp()], 1e-9);
 }
 
+#[test]
+fn dense_one_hot_rows_cost_what_sparse_ones_do_even_when_standardized() {
+    let bits =
+        Matrix::from_fn(300, 200, |i, j| if j == 0 { i as f64 / 300.0 } else { f64::from(1 + i * 7 % 199 == j) });
+    let standardized = Matrix::from_fn(300, 200, |i, j| (bits[(i, j)] - 0.005) * (1.0 + j as f64 / 50.0) + 1e3);
+    let (compute, mut spare) = (Compute::default(), Default::default());
+    for (rows, kernel) in
+        [(&bits, "tanimoto"), (&bits, "rbf(0.1)"), (&standardized, "rbf(0.1)"), (&standardized, "laplacian(0.1)")]
+    {
+        let kernel: AnyKernel = kernel.parse().unwrap();
+        let gram = Gram::new(&kernel, rows, &compute).unwrap();
+        assert_near(&[gram.cost()], &[Gram::new(&kernel, &sparse(&bits), &compute).unwrap().cost()], 2.0);
+        // Queries need not be like the training rows.
+        let queries = Matrix::from_fn(9, 200, |i, j| rows[(i, j)] + 0.01 * (i * j % 5) as f64);
+        let form = kernel.form();
+        let exact = Matrix::from_fn(9, 300, |i, j| form.pair(queries.row(i).into(), rows.row(j).into(), &mut spare));
+        assert_near(gram.cross::<f64>(&queries).unwrap().values(), exact.values(), 1e-12);
+        assert_near(gram.cross::<f64>(&sparse(&queries)).unwrap().values(), exact.values(), 1e-12);
+    }
+}
+
 /// 1,100 rows span several tiles, blocks and tasks of every layout.
 #[test]
 fn every_way_to_multiply_agrees_with_single_pairs() {

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::form::feature_key;
 use crate::maps::{GappedWords, NearWords, Vocabulary, binomial};
 use crate::registry::{Domain, Fallback};
-use crate::{AnyMap, Auto, Error, Form, Kernel, Param, Result, Sample, declare_kernel};
+use crate::{AnyMap, Auto, Error, Form, Formula, Kernel, Param, Real, Result, Sample, declare_kernel};
 
 /// The number of pairs of equal substrings of length `k`, one from each string
 /// (Leslie, Eskin and Noble, "The spectrum kernel", 2002).
@@ -106,6 +106,54 @@ impl Mismatch {
         }
         count
     }
+
+    /// The kernel from features whose number does not grow with the alphabet (Kuksa, Huang and Pavlovic,
+    /// "Scalable algorithms for string kernels with inexact matching", 2008); `None` if they are too many.
+    ///
+    /// Blank out j of the k places in every way. Two words that differ in d places then agree in
+    /// C(k - d, j - d) of those ways, so weights w_j with Σ_j w_j C(k - d, j - d) = `shared[d]` give the kernel.
+    fn by_blanked_words(&self, shared: &[f64]) -> Option<Form> {
+        let (k, most) = (self.k, self.k.min(2 * self.m));
+        if (0..=most).map(|blanks| binomial(k, blanks)).sum::<f64>() > 32.0 {
+            return None;
+        }
+        let mut weights = vec![0.0; most + 1];
+        for apart in (0..=most).rev() {
+            let counted: f64 = (apart + 1..=most).map(|j| weights[j] * binomial(k - apart, j - apart)).sum();
+            weights[apart] = shared[apart] - counted;
+        }
+        let mut masks = vec![0u64];
+        let mut parts = Vec::new();
+        for weight in weights {
+            let own = masks.clone();
+            let features = Form::text_features(move |text, features| {
+                let mut kept = Vec::with_capacity(k);
+                for word in text.windows(k) {
+                    for &mask in &own {
+                        kept.clear();
+                        kept.extend((0..k).filter(|place| mask >> place & 1 == 0).map(|place| word[place]));
+                        features.push((feature_key(mask, &kept), 1.0));
+                    }
+                }
+            });
+            parts.extend((weight != 0.0).then(|| features.map(&Times(weight))));
+            // Each mask gains one more blank, above those that it has.
+            let longer =
+                |&mask: &u64| (0..k).filter(move |place| mask >> place == 0).map(move |place| mask | 1 << place);
+            masks = masks.iter().flat_map(longer).collect();
+        }
+        Some(Form::Sum(parts))
+    }
+}
+
+#[derive(Clone)]
+struct Times(f64);
+
+impl Formula for Times {
+    #[inline(always)]
+    fn at<T: Real>(&self, count: T) -> T {
+        count * self.0
+    }
 }
 
 #[typetag::serde(name = "mismatch")]
@@ -113,6 +161,9 @@ impl Kernel for Mismatch {
     fn form(&self) -> Form {
         let k = self.k;
         let shared: Vec<f64> = (0..=k).map(|apart| self.shared_neighbours(apart)).collect();
+        if let Some(form) = self.by_blanked_words(&shared) {
+            return form;
+        }
         Form::text(move |s, t| {
             // Slide a window down each diagonal, with a bit for each of its mismatches.
             let diagonal = |s: &[char], t: &[char]| {

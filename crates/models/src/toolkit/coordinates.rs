@@ -52,6 +52,8 @@ pub(crate) fn is_ill_conditioned(largest: f64, weight: f64, penalty: f64) -> boo
 
 /// The kernel's feature map on `rows` and its width, if it has one and their image fits the budget.
 fn feature_map(kernel: &AnyKernel, rows: Data<'_>, len: usize, compute: &Compute) -> Option<(Option<AnyMap>, usize)> {
+    // A map of strings knows only the words of its sample, and a normalized kernel counts the others too.
+    rows.shape().width().ok()?;
     let (map, width) = if kernel.form().is_linear() {
         (None, rows.shape().width().ok()?)
     } else {

@@ -1,7 +1,7 @@
 //! Every registered estimator passes the battery, but for the exemptions listed here.
 
 use mercer_models::kernels::{Matrix, OwnedData};
-use mercer_models::toolkit::battery::{Battery, Invariant};
+use mercer_models::toolkit::battery::{Battery, Invariant, Rows};
 use mercer_models::{Context, OwnedDataset, Task, estimators};
 
 use crate::{normal, ranked, wavy};
@@ -30,6 +30,14 @@ fn run(task: Task) {
             "perceptron" | "primal-perceptron" => Battery::new((entry.default)().with("shuffle", false).unwrap()),
             // It stops at a gradient, which bounds its scores less tightly.
             "gp" | "gp-classifier" => Battery::new((entry.default)()).accuracy(1e-4),
+            "nu-svc" => {
+                let reason = "one column leaves a very thin margin, and dividing by it magnifies rounding";
+                Battery::new((entry.default)()).exempt_on(Rows::Units, Invariant::Convergence, reason).exempt_on(
+                    Rows::Units,
+                    Invariant::LargeInputs,
+                    reason,
+                )
+            }
             _ => Battery::new((entry.default)()),
         };
         for &(_, invariant, reason) in EXEMPTIONS.iter().filter(|exemption| exemption.0.contains(&entry.name)) {

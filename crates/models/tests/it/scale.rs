@@ -250,13 +250,23 @@ fn every_class_gets_centers() {
     let models = [
         fit(ridge.clone(), &rows, &classes).unwrap(),
         fit(ridge.centers(Centers::Pivoted { pivoted: 30 }), &rows, &classes).unwrap(),
-        fit(KernelLogistic::default().centers(100), &rows, &classes).unwrap(),
         Box::new(streamed),
     ];
     for (number, model) in models.iter().enumerate() {
         let found = model.predictions(Data::from(&rows).select(&rare).view(), &Context::default()).unwrap();
         assert_eq!(found, Predictions::Classes(vec![1; 20]), "#{number}");
     }
+    // At its default C even the exact logistic regression doubts a class so rare, so that is the reference.
+    let chances = |estimator: KernelLogistic| {
+        let model = fit(estimator, &rows, &classes).unwrap();
+        let scores = model.scores(Data::from(&rows).select(&rare).view(), &Context::default()).unwrap();
+        model.probabilities_of(&scores, &Context::default()).unwrap()
+    };
+    let (exact, on_centers) = (chances(KernelLogistic::default()), chances(KernelLogistic::default().centers(100)));
+    assert!(
+        exact.values().iter().zip(on_centers.values()).all(|(a, b)| (a - b).abs() < 0.01),
+        "{exact:?} {on_centers:?}"
+    );
 }
 
 #[test]

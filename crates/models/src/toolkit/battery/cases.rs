@@ -34,19 +34,25 @@ impl Variant {
 
 /// What is hard about the rows.
 #[derive(Debug, Clone, Copy, PartialEq)]
+#[non_exhaustive]
 pub enum Rows {
+    /// Nothing.
     Tame,
+    /// One value is 10,000 deviations out.
     Outlier,
+    /// Every column is shifted by a million.
     Offset,
+    /// The columns' sizes span eight powers of ten.
     Units,
+    /// A class has one row in 40.
     RareClass,
 }
 
 impl Rows {
-    pub const HOSTILE: [Self; 4] = [Self::Outlier, Self::Offset, Self::Units, Self::RareClass];
+    pub(super) const HOSTILE: [Self; 4] = [Self::Outlier, Self::Offset, Self::Units, Self::RareClass];
 
     /// Tame rows, made hard in this way. Only training rows get an outlier or a rare class.
-    pub fn distort(self, rows: &Matrix, is_training: bool) -> Matrix {
+    pub(super) fn distort(self, rows: &Matrix, is_training: bool) -> Matrix {
         Matrix::from_fn(rows.nrows(), rows.ncols(), |i, j| match self {
             Self::Outlier if is_training && (i, j) == (7, 0) => -1e4,
             Self::Offset => rows[(i, j)] + 1e6,

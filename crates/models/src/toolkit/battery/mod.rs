@@ -18,7 +18,8 @@ mod robustness;
 mod soundness;
 
 use crate::core::{Error, Estimator, Result};
-use cases::{Case, Rows, Variant};
+pub use cases::Rows;
+use cases::{Case, Variant};
 
 /// A property of an estimator.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -103,7 +104,7 @@ const ON_TAME_ROWS: [Check; 13] = [
 #[derive(Debug)]
 pub struct Battery {
     estimator: Box<dyn Estimator>,
-    exemptions: Vec<(Invariant, &'static str)>,
+    exemptions: Vec<(Invariant, Option<Rows>, &'static str)>,
     accuracy: f64,
 }
 
@@ -116,7 +117,14 @@ impl Battery {
     /// Says why an invariant does not hold. It is then a failure if it does.
     #[must_use]
     pub fn exempt(mut self, invariant: Invariant, reason: &'static str) -> Self {
-        self.exemptions.push((invariant, reason));
+        self.exemptions.push((invariant, None, reason));
+        self
+    }
+
+    /// The same on one kind of rows alone.
+    #[must_use]
+    pub fn exempt_on(mut self, rows: Rows, invariant: Invariant, reason: &'static str) -> Self {
+        self.exemptions.push((invariant, Some(rows), reason));
         self
     }
 
@@ -129,17 +137,21 @@ impl Battery {
     /// Runs every test. The error has a line for each that failed.
     pub fn run(&self) -> Result<(), String> {
         let mut broken = self.broken().map_err(|error| format!("{}: {error}", self.estimator.name()))?;
-        let needless = self.exemptions.iter().filter(|exemption| !broken.iter().any(|own| own.0 == exemption.0));
-        let mut lines: Vec<String> =
-            needless.map(|(invariant, reason)| format!("{invariant:?} holds, though \"{reason}\"")).collect();
-        broken.retain(|own| !self.exemptions.iter().any(|exemption| exemption.0 == own.0));
-        lines.extend(broken.iter().map(|(invariant, how)| format!("{invariant:?} {how}")));
+        let mut lines = Vec::new();
+        for &(invariant, rows, reason) in &self.exemptions {
+            let before = broken.len();
+            broken.retain(|own| own.0 != invariant || rows.is_some_and(|rows| rows != own.1));
+            if broken.len() == before {
+                lines.push(format!("{invariant:?} holds, though \"{reason}\""));
+            }
+        }
+        lines.extend(broken.iter().map(|(invariant, rows, how)| format!("{invariant:?} on {rows:?} rows {how}")));
         let lines: Vec<String> = lines.iter().map(|line| format!("{}: {line}", self.estimator.name())).collect();
         if lines.is_empty() { Ok(()) } else { Err(lines.join("\n")) }
     }
 
-    /// Each invariant that some case breaks, and how.
-    fn broken(&self) -> Result<Vec<(Invariant, String)>> {
+    /// Each invariant that some case breaks, on which rows, and how.
+    fn broken(&self) -> Result<Vec<(Invariant, Rows, String)>> {
         let mut broken = Vec::new();
         for variant in Variant::ALL {
             let Some(estimator) = variant.of(&*self.estimator)? else { continue };
@@ -155,16 +167,17 @@ impl Battery {
                     let allowed = if allowed > 1e-9 { allowed.max(self.accuracy) } else { allowed };
                     match measure(&case) {
                         Ok(gap) if gap.is_none_or(|gap| gap <= allowed) => {}
-                        Ok(gap) => broken
-                            .push((invariant, format!("is off by {:e} ({variant:?}, {rows:?})", gap.unwrap_or(0.0)))),
-                        Err(error) => broken.push((invariant, format!("fails ({variant:?}, {rows:?}): {error}"))),
+                        Ok(gap) => {
+                            broken.push((invariant, rows, format!("is off by {:e} ({variant:?})", gap.unwrap_or(0.0))))
+                        }
+                        Err(error) => broken.push((invariant, rows, format!("fails ({variant:?}): {error}"))),
                     }
                 }
             }
         }
         for parameter in self.estimator.parameters() {
             if !soundness::takes_effect(&*self.estimator, &parameter)? {
-                broken.push((Invariant::Parameter(parameter.name), "changes nothing".into()));
+                broken.push((Invariant::Parameter(parameter.name), Rows::Tame, "changes nothing".into()));
             }
         }
         Ok(broken)
