@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use crate::shell::{self, Venv, cargo, command, root};
-use crate::{Result, manual};
+use crate::{Result, libsvm, manual};
 
 type Step = (&'static str, fn() -> Result);
 
@@ -58,6 +58,7 @@ fn format() -> Result {
 
 fn clippy() -> Result {
     cargo(&format!("clippy {RUST} --workspace --all-targets -- -D warnings"))?;
+    cargo("clippy --locked --package mercer --no-default-features -- -D warnings")?;
     lock_outside()?;
     // By default the fuzz targets compile libFuzzer, which takes a C++ compiler.
     let lint =
@@ -66,24 +67,14 @@ fn clippy() -> Result {
 }
 
 fn test() -> Result {
+    let mut tests = command("cargo", &format!("test {RUST}"));
     if command("svm-train", "").output().is_err() {
-        install_libsvm().map_err(|error| {
+        let [programs, library] = libsvm::fetch().map_err(|error| {
             format!("the tests compare with LIBSVM; install its `svm-train` and `svm-predict` ({error})")
         })?;
+        tests.env("PATH", shell::path_with([programs])?).env("LD_LIBRARY_PATH", library);
     }
-    cargo(&format!("test {RUST}"))
-}
-
-fn install_libsvm() -> Result {
-    let is_root = command("id", "-u").output()?.stdout.trim_ascii() == b"0";
-    for arguments in ["update -qq", "install -qq --yes --no-install-recommends libsvm-tools"] {
-        shell::run(&mut if is_root {
-            command("apt-get", arguments)
-        } else {
-            command("sudo", &format!("apt-get {arguments}"))
-        })?;
-    }
-    Ok(())
+    shell::run(&mut tests)
 }
 
 /// Runs each example in a scratch folder, since some write pictures.

@@ -2,6 +2,7 @@
 
 mod bench;
 mod ci;
+mod libsvm;
 mod manual;
 mod shell;
 

@@ -7,12 +7,13 @@ use std::process::Command;
 use serde_json::Value;
 
 /// Each crate, and the workspace crates that it may name, in tests too.
-const ALLOWED: [(&str, &[&str]); 7] = [
+const ALLOWED: [(&str, &[&str]); 8] = [
     ("kernels", &[]),
     ("solvers", &[]),
     ("gram", &["kernels"]),
     ("models", &["kernels", "gram", "solvers"]),
     ("io", &["kernels", "gram", "solvers", "models"]),
+    ("mercer", &["gram", "models", "io"]),
     ("cli", &["kernels", "gram", "solvers", "models", "io"]),
     ("python", &["kernels", "gram", "solvers", "models", "io"]),
 ];
@@ -26,7 +27,7 @@ fn dependencies_point_down_and_carry_versions() {
             .as_array()
             .unwrap()
             .iter()
-            .find(|package| package["name"] == format!("mercer-{layer}"))
+            .find(|package| package["name"].as_str().unwrap().trim_start_matches("mercer-") == layer)
             .unwrap();
         for dependency in package["dependencies"].as_array().unwrap() {
             let name = dependency["name"].as_str().unwrap();

@@ -17,7 +17,8 @@
 //! decided in [`table`]. Writers take any `Write`, such as an `AtomicFile`.
 //!
 //! Each reader is a cargo feature that is on by default: `csv`, `arff`, `fasta`, `libsvm`, `npy`
-//! and `gzip`, as is `save`, for writing files. Without them the crate still loads models and encodes records.
+//! and `gzip`, as are `save`, for writing files, and `threads`.
+//! Without them the crate still loads models and encodes records.
 
 // Parts that the readers share are idle when some of them are left out.
 #![cfg_attr(
@@ -44,6 +45,7 @@ pub mod libsvm;
 mod model_file;
 #[cfg(feature = "npy")]
 pub mod npy;
+mod serving;
 #[cfg(feature = "read")]
 mod source;
 pub mod table;
@@ -60,6 +62,7 @@ pub use format::Format;
 #[cfg(feature = "save")]
 pub use model_file::save;
 pub use model_file::{FORMAT_VERSION, Input, ModelFile, cbor, to_bytes};
+pub use serving::{RecordPrediction, RecordPredictor};
 #[cfg(feature = "read")]
 pub use source::Source;
 pub use text::{Number, printable};

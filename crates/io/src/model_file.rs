@@ -7,8 +7,8 @@ use std::io::Read;
 use std::path::Path;
 
 use crate::table::Encoding;
-use mercer_models::kernels::Shape;
-use mercer_models::{Context, Model, Predictions};
+use mercer_models::kernels::{IntoRows, Shape};
+use mercer_models::{Context, Model, Predict, Predictions};
 use serde::{Deserialize, Serialize};
 
 use crate::{Error, Result};
@@ -40,7 +40,8 @@ pub enum Input {
     Serials(Vec<u32>),
 }
 
-/// What a model file holds.
+/// What a model file holds. As a [`Predict`] it takes the model's own features; a
+/// [`RecordPredictor`](crate::RecordPredictor) takes the columns of a table.
 #[derive(Debug, Deserialize)]
 pub struct ModelFile {
     /// How data files are read for it.
@@ -56,7 +57,11 @@ struct Borrowed<'a> {
 }
 
 /// The bytes of a model file. It fails for a model that could not be loaded again.
-pub fn to_bytes(model: &dyn Model, input: &Input) -> Result<Vec<u8>> {
+pub fn to_bytes(model: &(impl Predict + ?Sized), input: &Input) -> Result<Vec<u8>> {
+    encode(model.as_model(), input)
+}
+
+fn encode(model: &dyn Model, input: &Input) -> Result<Vec<u8>> {
     check(model, input)?;
     let mut bytes = [MAGIC, &FORMAT_VERSION.to_le_bytes(), &[0; 8]].concat();
     ciborium::into_writer(&Borrowed { input, model }, &mut bytes)
@@ -69,7 +74,7 @@ pub fn to_bytes(model: &dyn Model, input: &Input) -> Result<Vec<u8>> {
 
 /// Writes a model file. If that fails, an old file at `path` stays as it was.
 #[cfg(feature = "save")]
-pub fn save(model: &dyn Model, input: &Input, path: impl AsRef<Path>) -> Result<()> {
+pub fn save(model: &(impl Predict + ?Sized), input: &Input, path: impl AsRef<Path>) -> Result<()> {
     let (bytes, mut file) = (to_bytes(model, input)?, crate::AtomicFile::create(&path)?);
     std::io::Write::write_all(&mut file, &bytes)
         .map_err(|error| Error::from(error).in_file(path.as_ref().display()))?;
@@ -156,11 +161,15 @@ impl ModelFile {
         if let Input::Table(encoding) = &self.input { Some(encoding) } else { None }
     }
 
+    pub(crate) fn require_encoding(&self) -> Result<&Encoding> {
+        let unnamed = || Error::Format("the model was not trained on a table, so it takes rows of numbers".into());
+        self.encoding().ok_or_else(unnamed)
+    }
+
     /// The prediction for one record of (column name, raw value) pairs, for a model that was
     /// trained on a table.
     pub fn predict_record<'a>(&self, record: impl IntoIterator<Item = (&'a str, &'a str)>) -> Result<Predictions> {
-        let unnamed = || Error::Format("the model was not trained on a table, so it takes rows of numbers".into());
-        let row = self.encoding().ok_or_else(unnamed)?.encode_record(record)?;
+        let row = self.require_encoding()?.encode_record(record)?;
         Ok(self.model.predictions(row.view(), &Context::default())?)
     }
 
@@ -172,5 +181,17 @@ impl ModelFile {
             self.model.widen(width)?;
         }
         Ok(())
+    }
+}
+
+impl Predict for ModelFile {
+    type Output = f64;
+
+    fn as_model(&self) -> &dyn Model {
+        &*self.model
+    }
+
+    fn predict_with<'a>(&self, rows: impl IntoRows<'a>, context: &Context) -> mercer_models::Result<Vec<f64>> {
+        self.model.predict_with(rows, context)
     }
 }

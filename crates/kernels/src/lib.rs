@@ -30,7 +30,7 @@ pub mod registry;
 mod sample;
 
 pub use catalogue::{linear, polynomial, rbf};
-pub use data::{Data, Matrix, OwnedData, Row, RowBuf, Shape, Spare, SparseMatrix};
+pub use data::{Data, IntoRows, Matrix, OwnedData, Row, RowBuf, Shape, Spare, SparseMatrix};
 pub use error::{Error, Result};
 pub use form::{Form, Formula, Ratio, Term};
 pub use kernel::{AnyKernel, Kernel, Spectrum};

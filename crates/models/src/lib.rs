@@ -32,9 +32,9 @@ pub mod toolkit;
 
 pub use self::core::{
     Bounds, Centers, ClassWeights, Classes, Classifier, ColumnScale, Context, Dataset, Error, Estimator, Fit,
-    FittedPipeline, Grid, Kind, MAX_CLASSES, Model, OwnedDataset, Parameter, ParameterType, Parameters, Pipeline,
-    Prediction, Predictions, Preprocessor, Readout, Registration, Result, Scratch, Structure, Summary, Target, Task,
-    Transform, Value, estimator, estimators,
+    FittedPipeline, Grid, Kind, Labels, MAX_CLASSES, Model, OwnedDataset, Parameter, ParameterType, Parameters,
+    Pipeline, Predict, Prediction, Predictions, Preprocessor, Readout, Registration, Result, Scratch, Structure,
+    Summary, Target, Targets, Task, Transform, Value, estimator, estimators,
 };
 pub use cluster::{KMeansModel, KernelKMeans};
 pub use gp::{GaussianProcess, GaussianProcessClassifier, GaussianProcessModel};

@@ -32,11 +32,13 @@ pub fn add_product(out: MatMut<'_, f64>, factor: f64, left: MatRef<'_, f64>, rig
     let ((top, bottom), (upper, lower)) = (out.split_at_row_mut(half), left.split_at_row(half));
     let [first, second] =
         [(top, upper), (bottom, lower)].map(|(out, left)| move || add_product(out, factor, left, right, par));
-    if par == Par::Seq {
-        (first(), second())
-    } else {
-        rayon::join(first, second)
-    };
+    #[cfg(feature = "threads")]
+    if par != Par::Seq {
+        rayon::join(first, second);
+        return;
+    }
+    first();
+    second();
 }
 
 /// `left * right`.
@@ -114,7 +116,8 @@ pub fn watched_eigenpairs(matrix: Mat<f64>, observer: &dyn Observer) -> Result<(
     let (matrix, (sender, receiver)) = (Arc::new(matrix), mpsc::channel());
     let shared = Arc::clone(&matrix);
     let solve = move || sender.send(eigenpairs((*shared).as_ref())).is_ok();
-    if matrix.nrows() < 800 || std::thread::Builder::new().name("mercer-eigen".into()).spawn(solve).is_err() {
+    let is_worth_a_thread = cfg!(feature = "threads") && matrix.nrows() >= 800;
+    if !is_worth_a_thread || std::thread::Builder::new().name("mercer-eigen".into()).spawn(solve).is_err() {
         return eigenpairs((*matrix).as_ref());
     }
     while !observer.is_cancelled() {

@@ -1,9 +1,7 @@
 //! Cross-validate a classifier, fit it, save it and load it again.
 
-use mercer_io::{Input, ModelFile};
-use mercer_models::kernels::rbf;
-use mercer_models::selection::{Evaluation, Folds, Metric, cross_validate};
-use mercer_models::{Classes, Context, Dataset, Svc};
+use mercer::prelude::*;
+use mercer::selection::Evaluation;
 use mercer_tour::{Result, rings};
 
 fn main() -> Result {
@@ -21,7 +19,8 @@ fn main() -> Result {
     let new = [[0.0, 0.9], [1.5, -1.5]];
     assert_eq!(model.predict(&new)?, ["inner", "outer"]);
 
-    let loaded = ModelFile::from_bytes(&mercer_io::to_bytes(&*model, &Input::Plain)?)?.model;
-    assert_eq!(loaded.scores((&new).into(), &context)?, model.decision_scores(&new)?);
+    let loaded = ModelFile::from_bytes(&mercer::to_bytes(&model, &Input::Plain)?)?.into_classifier::<String>()?;
+    assert_eq!(loaded.predict(&new)?, ["inner", "outer"]);
+    assert_eq!(loaded.decision_function(&new)?, model.decision_function(&new)?);
     Ok(())
 }

@@ -1,8 +1,7 @@
 //! One loaded model answers single records on several threads, as a server would have it.
 
-use mercer_io::table::{RecordEncoder, Value};
-use mercer_io::{ModelFile, read_dataset};
-use mercer_models::{Context, Estimator, estimator};
+use mercer::prelude::*;
+use mercer::table::Value;
 use mercer_tour::Result;
 
 const FIELDS: [&str; 7] =
@@ -31,32 +30,27 @@ const REQUESTS: [(Request, &str); 3] = [
 
 fn main() -> Result {
     let data = read_dataset(concat!(env!("CARGO_MANIFEST_DIR"), "/../data/penguins.csv"), "species")?;
-    let model = data.pipeline(estimator("logistic")?).fit_model(&data.view()?, &Context::default())?;
-    let file = ModelFile::from_bytes(&mercer_io::to_bytes(&*model, &data.input)?)?;
-    let model = &*file.model;
-    let mut encoder = RecordEncoder::new(file.encoding().ok_or("not a model of a table")?, FIELDS)?;
+    let model = data.pipeline(KernelLogistic::default()).fit_in(&data.view()?, &Context::default())?;
+    let file = ModelFile::from_bytes(&mercer::to_bytes(&model, &data.input)?)?;
+    let mut predictor = RecordPredictor::new(&file, FIELDS)?;
 
     std::thread::scope(|scope| {
         for _ in 0..4 {
-            // With an encoder and a scratch of its own, a thread takes no lock and allocates nothing.
-            let mut encoder = encoder.clone();
+            // With a predictor of its own, a thread takes no lock and allocates nothing.
+            let mut predictor = predictor.clone();
             scope.spawn(move || {
-                let mut scratch = model.scratch();
-                let mut probabilities = [0.0; 3];
                 for (request, species) in REQUESTS.iter().cycle().take(1000) {
-                    let record = encoder.encode(request.values()).expect("a value of the right type for each field");
-                    assert_eq!(record.unseen().next(), (request.island == "Anvers").then_some("island"));
-                    let prediction = model.predict_row(record, &mut scratch).expect("an encoded record");
-                    model.probabilities(prediction.scores, &mut probabilities).expect("a probability for each class");
-                    let class = prediction.class.expect("a classifier");
-                    assert!(model.classes()[class] == *species && probabilities[class] > 0.5);
+                    let answer = predictor.predict(request.values()).expect("a value of the right type for each field");
+                    assert_eq!(answer.label, Some(*species));
+                    assert!(answer.probabilities.zip(answer.class).is_some_and(|(all, class)| all[class] > 0.5));
+                    assert_eq!(answer.record.unseen().next(), (request.island == "Anvers").then_some("island"));
                 }
             });
         }
     });
 
-    // A bad request is an error, and the encoder goes on.
-    let error = encoder.encode(["Dream", "long", "18", "190", "", "", "2009"]).expect_err("`long` is no number");
+    // A bad request is an error, and the predictor goes on.
+    let error = predictor.predict(["Dream", "long", "18", "190", "", "", "2009"]).expect_err("`long` is no number");
     println!("4 threads each answered 1,000 records, all correctly; a bad one gets: {error}");
     Ok(())
 }

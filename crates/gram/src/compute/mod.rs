@@ -1,6 +1,7 @@
 //! The threads, memory and instruction set that a computation may use.
 
 mod memory;
+#[cfg_attr(not(feature = "threads"), path = "no_pool.rs")]
 mod pool;
 
 use std::fmt;
@@ -15,6 +16,7 @@ pub use pool::PoolHandle;
 #[derive(Clone)]
 pub struct Compute {
     /// How many threads to use. The default is every core. Inside a rayon pool, they are that pool's.
+    /// Without the feature `threads` there is only the caller's.
     pub threads: usize,
     /// The bytes that caches and stored matrices may take together. The default is 4 GiB, or half
     /// of the machine's or the container's memory if that is less.
@@ -69,7 +71,7 @@ impl Default for Compute {
                 Ok("baseline") => InstructionSet::Baseline,
                 _ => InstructionSet::Best,
             };
-            (std::thread::available_parallelism().map_or(1, usize::from), memory::default_budget(), instructions)
+            (pool::cores(), memory::default_budget(), instructions)
         });
         Self {
             threads,

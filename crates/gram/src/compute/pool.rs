@@ -90,6 +90,10 @@ impl PoolHandle {
     }
 }
 
+pub(super) fn cores() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from)
+}
+
 pub(super) fn faer_parallelism(threads: usize) -> faer::Par {
     if threads > 1 { faer::Par::rayon(threads) } else { faer::Par::Seq }
 }

@@ -1,6 +1,11 @@
 //! The input of a kernel: borrowed data sets, their rows, and owned forms of both.
 
+mod input;
 mod matrix;
+#[cfg(feature = "nalgebra")]
+pub mod nalgebra;
+#[cfg(feature = "ndarray")]
+pub mod ndarray;
 pub mod raw;
 mod row;
 mod sparse;
@@ -8,9 +13,10 @@ mod sparse;
 use std::fmt;
 use std::ops::Range;
 
-use faer::{Mat, MatRef};
+use faer::MatRef;
 use serde::{Deserialize, Serialize};
 
+pub use input::{IntoRows, Rows};
 pub use matrix::{Matrix, room_for, zeroed};
 pub use row::{Row, RowBuf, Spare};
 pub use sparse::SparseMatrix;
@@ -243,40 +249,5 @@ impl OwnedData {
             Self::Text(rows) => Data::Text(rows),
             Self::Precomputed(rows) => Data::Precomputed(rows.view()),
         }
-    }
-}
-
-macro_rules! into_data {
-    ($($source:ty => |$value:ident| $data:expr;)*) => {$(
-        impl<'a> From<$source> for Data<'a> {
-            fn from($value: $source) -> Self {
-                $data
-            }
-        }
-    )*};
-}
-
-into_data! {
-    MatRef<'a, f64> => |rows| Data::F64(rows);
-    MatRef<'a, f32> => |rows| Data::F32(rows);
-    &'a Mat<f64> => |rows| Data::F64(rows.as_ref());
-    &'a Mat<f32> => |rows| Data::F32(rows.as_ref());
-    &'a Matrix<f64> => |rows| Data::F64(rows.view());
-    &'a Matrix<f32> => |rows| Data::F32(rows.view());
-    &'a SparseMatrix => |rows| Data::Sparse(rows);
-    &'a [String] => |rows| Data::Text(rows);
-    &'a Vec<String> => |rows| Data::Text(rows);
-    &'a OwnedData => |rows| rows.view();
-}
-
-impl<'a, const WIDTH: usize> From<&'a [[f64; WIDTH]]> for Data<'a> {
-    fn from(rows: &'a [[f64; WIDTH]]) -> Self {
-        Self::F64(MatRef::from_row_major_slice(rows.as_flattened(), rows.len(), WIDTH))
-    }
-}
-
-impl<'a, const WIDTH: usize, const LEN: usize> From<&'a [[f64; WIDTH]; LEN]> for Data<'a> {
-    fn from(rows: &'a [[f64; WIDTH]; LEN]) -> Self {
-        rows.as_slice().into()
     }
 }

@@ -1,6 +1,8 @@
 //! What every model shares: the traits, their data and their context. It knows of no model family, and
 //! not of the toolkit.
 
+#[cfg(any(feature = "nalgebra", feature = "ndarray"))]
+mod arrays;
 mod centers;
 pub(crate) mod classes;
 mod context;
@@ -11,6 +13,7 @@ mod grid;
 pub(crate) mod model;
 pub(crate) mod parameters;
 pub(crate) mod pipeline;
+mod predict;
 mod scale;
 mod structure;
 mod typed;
@@ -26,7 +29,8 @@ pub use grid::Grid;
 pub use model::{Model, Prediction, Predictions, Scratch, Summary, Task};
 pub use parameters::{Bounds, Parameter, Parameters};
 pub use pipeline::{FittedPipeline, Pipeline, Preprocessor, Transform};
+pub use predict::{Classifier, Predict};
 pub use scale::ColumnScale;
 pub use structure::{Readout, Structure};
-pub use typed::Classifier;
+pub use typed::{Labels, Targets};
 pub use value::{Kind, ParameterType, Value};

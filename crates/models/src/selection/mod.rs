@@ -1,10 +1,12 @@
 //! Model selection: folds, metrics, cross-validation and hyperparameter search.
 
 mod error_bars;
+mod clock;
 mod evaluation;
 mod folds;
 mod metric;
 mod search;
+mod tune;
 mod usual;
 
 pub use crate::core::Grid;
@@ -13,3 +15,4 @@ pub use evaluation::{Evaluation, cross_validate};
 pub use folds::{Folds, Split};
 pub use metric::{Metric, Scorer};
 pub use search::{Candidate, Search, search};
+pub use tune::{Tuned, tune};

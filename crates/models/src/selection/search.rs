@@ -4,11 +4,12 @@
 //! fitted once, a costly Gram matrix is computed once (or once for all folds, when nothing is
 //! fitted before the kernel), and each fit has a warm start from the one before it.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use mercer_gram::{Gram, Reuse};
 use mercer_kernels::{AnyKernel, Data, Matrix};
 
+use super::clock::Instant;
 use super::evaluation::mean;
 use super::{Evaluation, Folds, Grid, Metric, Scorer, Split};
 use crate::core::error::require;

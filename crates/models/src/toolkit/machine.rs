@@ -4,14 +4,14 @@ use std::sync::LazyLock;
 
 use faer::MatRef;
 use mercer_gram::{Basis, Expansion, Primal};
-use mercer_kernels::{Data, Matrix, OwnedData, Row, Shape, Spare, linear};
+use mercer_kernels::{Data, IntoRows, Matrix, OwnedData, Row, Shape, Spare, linear};
 use mercer_solvers::Report;
 use mercer_solvers::logistic::softmax;
 use serde::{Deserialize, Serialize};
 
 use crate::core::error::consistent;
 use crate::core::model::{arg_max, require_scores};
-use crate::core::{Context, Error, Model, Predictions, Readout, Result, Structure, Task};
+use crate::core::{Context, Error, Model, Predict, Predictions, Readout, Result, Structure, Task};
 use crate::toolkit::design::{Design, afford_weights};
 
 /// How a machine's scores are read.
@@ -134,22 +134,13 @@ impl Machine {
     }
 
     /// The predicted target of each row, for a regression on one target.
-    pub fn predict<'a>(&self, data: impl Into<Data<'a>>) -> Result<Vec<f64>> {
-        if !self.classes().is_empty() {
-            return Err(Error::Unsupported(
-                "this model predicts labels; call `labels`, or `scores` for its scores".into(),
-            ));
-        }
-        if self.offsets.len() > 1 {
-            let count = self.offsets.len();
-            return Err(Error::Unsupported(format!("this model predicts {count} numbers for each row; call `scores`")));
-        }
-        Ok(self.scores(data.into(), &Context::default())?.into_values())
+    pub fn predict<'a>(&self, rows: impl IntoRows<'a>) -> Result<Vec<f64>> {
+        Predict::predict(self, rows)
     }
 
     /// The label of each row, for a machine that has classes.
-    pub fn labels<'a>(&self, data: impl Into<Data<'a>>) -> Result<Vec<&str>> {
-        match self.predictions(data.into(), &Context::default())? {
+    pub fn labels<'a>(&self, rows: impl IntoRows<'a>) -> Result<Vec<&str>> {
+        match self.predictions(rows.into_rows()?.view(), &Context::default())? {
             Predictions::Classes(classes) => {
                 Ok(classes.into_iter().map(|class| self.classes()[class].as_str()).collect())
             }
