@@ -28,6 +28,7 @@ pub fn warn_if_short(report: Report) {
         Stop::Rounding => "rescale the data, lower C or raise --tolerance",
         Stop::IterationLimit => "raise --max-iterations, lower C or rescale the data",
         Stop::TimeLimit => "raise --time-limit",
+        _ => "raise --tolerance",
     };
     say("warning", &format!("the solver {report}, so the model may be inexact; {remedy}"));
 }

@@ -1,7 +1,7 @@
 //! The kernel cache: whole columns of a submatrix, of which the least recently used is evicted first.
 
 use mercer_kernels::Float;
-use mercer_kernels::data::zeroed;
+use mercer_kernels::engine::zeroed;
 
 use crate::engine::{Block, Buffers, Engine, add_scaled_rows};
 use crate::gram::Source;

@@ -10,6 +10,7 @@ use crate::{Compute, Error, Gram, Result};
 
 /// What the eigenvalues of a matrix say about it.
 #[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
 pub struct Diagnosis {
     /// The largest |K_ij - K_ji|.
     pub asymmetry: f64,

@@ -4,8 +4,7 @@ use std::ops::Range;
 
 use faer::linalg::matmul::matmul;
 use faer::{Accum, MatMut, MatRef, Par};
-use mercer_kernels::data::zeroed;
-use mercer_kernels::form::{STRIP, vectorized};
+use mercer_kernels::engine::{STRIP, vectorized, zeroed};
 use mercer_kernels::{Float, Matrix};
 use pulp::Arch;
 

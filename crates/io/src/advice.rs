@@ -47,6 +47,7 @@ pub enum Setting {
 
 /// Something that was guessed, filled in or left out, for people to read.
 #[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Note {
     /// What happened.
     pub text: String,

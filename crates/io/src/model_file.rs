@@ -24,6 +24,7 @@ const CHECKSUM: usize = 4;
 /// How the columns of a data file become a model's input.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Input {
     /// They are its input, in order.
     #[default]

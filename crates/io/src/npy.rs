@@ -7,7 +7,7 @@ use std::io::{self, ErrorKind, Read};
 use half::f16;
 use mercer_models::gram::Compute;
 use mercer_models::kernels::Matrix;
-use mercer_models::kernels::data::zeroed;
+use mercer_models::kernels::engine::zeroed;
 
 use crate::table::quoted;
 use crate::{Error, Result, Source};

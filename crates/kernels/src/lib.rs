@@ -39,6 +39,15 @@ pub use real::{Float, Real};
 pub use registry::{Auto, Param};
 pub use sample::{Moments, Sample};
 
+/// What Mercer's other crates need to evaluate forms quickly. It may change in any release.
+#[doc(hidden)]
+pub mod engine {
+    pub use crate::data::matrix::{room_for, zeroed};
+    pub use crate::form::loops::{Compiled, Loops, STRIP, map_values, measure_loops, vectorized};
+    pub use crate::form::pair::{merge_entries, text_features};
+    pub use crate::form::slopes::Slopes;
+}
+
 pub use faer;
 #[doc(hidden)]
 pub use inventory;

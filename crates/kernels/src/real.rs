@@ -8,7 +8,7 @@ use faer::MatRef;
 use pulp::Simd;
 
 use crate::Data;
-use crate::form::{Compiled, Loops};
+use crate::engine::{Compiled, Loops};
 
 /// Arithmetic without branches, so that a formula written in it compiles to a vectorised loop.
 ///
@@ -115,7 +115,7 @@ pub trait Float:
     fn narrow(value: f64) -> Self;
     /// The same value as an `f64`.
     fn widen(self) -> f64;
-    /// The dot product of two slices that are whole [strips](crate::form::STRIP) long. The compiler cannot be
+    /// The dot product of two slices that are whole [strips](crate::engine::STRIP) long. The compiler cannot be
     /// trusted with a short sum across lanes, so this one is spelled out.
     fn dot_vectors<S: Simd>(simd: S, left: &[Self], right: &[Self]) -> Self;
     /// This precision's loops, out of those compiled for both.

@@ -11,6 +11,7 @@ use crate::{Error, Result};
 /// Why a solver stopped, from best to worst.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Stop {
     /// The gap is within the tolerance.
     Converged,

@@ -24,9 +24,9 @@ impl Inspect {
         let (file, mut report) = (ModelFile::load(&self.model)?, Report::default());
         report.model(&*file.model);
         match &file.input {
-            Input::Plain | Input::Serials(_) => {}
             Input::Libsvm { base } => report.fact("index base", *base),
             Input::Table(encoding) => columns(encoding, &mut report),
+            _ => {}
         }
         length_scales(&file, &mut report);
         report.print(global.json)

@@ -36,6 +36,7 @@ pub struct Compute {
 
 /// A ceiling on vector instructions. faer's matrix products choose their own.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum InstructionSet {
     /// What every CPU of the architecture has.
     Baseline,

@@ -2,7 +2,8 @@
 
 use aligned_vec::AVec;
 use mercer_kernels::Float;
-use mercer_kernels::form::{Measure, STRIP};
+use mercer_kernels::engine::STRIP;
+use mercer_kernels::form::Measure;
 
 use super::plan::Layout;
 use super::rows::Store;

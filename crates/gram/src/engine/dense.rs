@@ -4,7 +4,7 @@ use aligned_vec::AVec;
 use faer::linalg::matmul::triangular::{BlockStructure, matmul};
 use faer::{Accum, MatMut, MatRef, Par};
 use mercer_kernels::Float;
-use mercer_kernels::form::{Loops, STRIP, vectorized};
+use mercer_kernels::engine::{Loops, STRIP, vectorized};
 use pulp::Arch;
 
 use super::plan::Leaf;

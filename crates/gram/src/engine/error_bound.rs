@@ -5,7 +5,8 @@
 //! formula, a user's included, without knowing its derivative.
 
 use mercer_kernels::Float;
-use mercer_kernels::form::{Compiled, Measure};
+use mercer_kernels::engine::Compiled;
+use mercer_kernels::form::Measure;
 use pulp::Arch;
 
 use super::plan::{Layout, Leaf, Node, Plan};

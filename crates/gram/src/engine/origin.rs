@@ -1,6 +1,7 @@
 //! The point that rows are measured from. Distances do not depend on it, but digits and sparsity do.
 
-use mercer_kernels::form::{Measure, vectorized};
+use mercer_kernels::engine::vectorized;
+use mercer_kernels::form::Measure;
 use mercer_kernels::{AnyMap, Data, Matrix, Row, RowBuf, Spare};
 use pulp::Arch;
 

@@ -3,7 +3,8 @@
 use std::mem::discriminant;
 use std::sync::Arc;
 
-use mercer_kernels::form::{Compiled, FeaturesFn, Measure, STRIP, text_features};
+use mercer_kernels::engine::{Compiled, STRIP, text_features};
+use mercer_kernels::form::{FeaturesFn, Measure};
 use mercer_kernels::{AnyMap, Data, Float, Form, Matrix, RowBuf, Shape, Spare};
 
 use super::origin::{Background, is_sparse, origins};

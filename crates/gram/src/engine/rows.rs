@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use mercer_kernels::data::zeroed;
-use mercer_kernels::form::{Measure, measure_loops, text_features};
+use mercer_kernels::engine::{measure_loops, text_features, zeroed};
+use mercer_kernels::form::Measure;
 use mercer_kernels::{AnyMap, Data, Float, Row, RowBuf, Spare};
 
 use pulp::Arch;

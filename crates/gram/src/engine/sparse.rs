@@ -6,8 +6,8 @@
 
 use foldhash::{HashMap, HashMapExt};
 use mercer_kernels::Float;
-use mercer_kernels::form::vectorized;
-use mercer_kernels::form::{Loops, Measure, merge_entries};
+use mercer_kernels::engine::{Loops, merge_entries, vectorized};
+use mercer_kernels::form::Measure;
 use pulp::Arch;
 
 use super::Buffers;

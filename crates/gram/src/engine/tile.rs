@@ -1,7 +1,8 @@
 //! Evaluates a plan's tree on one tile.
 
 use faer::MatRef;
-use mercer_kernels::form::{Measure, measure_loops, vectorized};
+use mercer_kernels::engine::{measure_loops, vectorized};
+use mercer_kernels::form::Measure;
 use mercer_kernels::{Data, Float};
 use pulp::{Arch, Simd, WithSimd};
 

@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use faer::linalg::matmul::matmul;
 use faer::{Accum, MatMut, MatRef, Par};
-use mercer_kernels::form::{Measure, measure_loops};
+use mercer_kernels::engine::measure_loops;
+use mercer_kernels::form::Measure;
 use mercer_kernels::maps::add_differences;
 
 use super::side::{Gathered, Images, Side};

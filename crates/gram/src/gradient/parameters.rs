@@ -8,7 +8,8 @@
 use std::ops::Range;
 
 use faer::{ColRef, MatRef};
-use mercer_kernels::form::{Compiled, Measure};
+use mercer_kernels::engine::Compiled;
+use mercer_kernels::form::Measure;
 use mercer_kernels::maps::Divide;
 use mercer_kernels::registry::{Domain, Setting};
 use mercer_kernels::{AnyKernel, AnyMap, Data, Matrix};

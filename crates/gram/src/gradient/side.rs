@@ -3,7 +3,8 @@
 use std::ops::Range;
 
 use faer::{Mat, MatRef};
-use mercer_kernels::form::{Compiled, Loops, Measure, measure_loops};
+use mercer_kernels::engine::{Compiled, Loops, measure_loops};
+use mercer_kernels::form::Measure;
 use mercer_kernels::maps::{DIFFERENCE_STEP, add_differences};
 use mercer_kernels::{AnyMap, Data, Form, Matrix, RowBuf, Shape, Spare};
 

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use faer::linalg::matmul::dot::inner_prod;
 use faer::{ColRef, Conj, RowRef};
-use mercer_kernels::form::{Compiled, Measure, vectorized};
+use mercer_kernels::engine::{Compiled, vectorized};
+use mercer_kernels::form::Measure;
 use mercer_kernels::{AnyMap, Form};
 use pulp::Arch;
 

@@ -1,6 +1,6 @@
 //! Writes out entries of a Gram matrix.
 
-use mercer_kernels::form::vectorized;
+use mercer_kernels::engine::vectorized;
 use mercer_kernels::{Float, Matrix};
 
 use super::{Gram, Source};

@@ -17,6 +17,7 @@ const PIECE_BYTES: usize = 128 << 10;
 
 /// The contents of a data file.
 #[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
 pub struct LibsvmData {
     /// The features, as wide as the largest index needs.
     pub rows: SparseMatrix,

@@ -1,7 +1,7 @@
 //! The input of a kernel: borrowed data sets, their rows, and owned forms of both.
 
 mod input;
-mod matrix;
+pub(crate) mod matrix;
 #[cfg(feature = "nalgebra")]
 pub mod nalgebra;
 #[cfg(feature = "ndarray")]
@@ -17,7 +17,7 @@ use faer::MatRef;
 use serde::{Deserialize, Serialize};
 
 pub use input::{IntoRows, Rows};
-pub use matrix::{Matrix, room_for, zeroed};
+pub use matrix::Matrix;
 pub use row::{Row, RowBuf, Spare};
 pub use sparse::SparseMatrix;
 

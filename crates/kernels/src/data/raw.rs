@@ -27,7 +27,7 @@ pub fn deserialize<'de, T: Pod, D: Deserializer<'de>>(deserializer: D) -> Result
         return Err(D::Error::custom("an array ends in the middle of a number"));
     }
     to_little_endian::<T>(&mut bytes);
-    let mut values = super::zeroed(bytes.len() / size_of::<T>());
+    let mut values = crate::engine::zeroed(bytes.len() / size_of::<T>());
     bytemuck::cast_slice_mut(&mut values).copy_from_slice(&bytes);
     Ok(values)
 }

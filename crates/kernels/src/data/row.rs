@@ -107,7 +107,7 @@ impl<'a> Row<'a> {
         // A pass without an early exit vectorises, and nearly every row is fine.
         let any = |values: &[f64]| values.iter().fold(false, |any, &value| any | is_bad(value));
         let any = match self.values() {
-            long if long.len() >= 64 => crate::form::vectorized(
+            long if long.len() >= 64 => crate::engine::vectorized(
                 pulp::Arch::new(),
                 #[inline(always)]
                 || any(long),

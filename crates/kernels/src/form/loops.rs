@@ -5,7 +5,8 @@
 
 use pulp::{Arch, Simd, WithSimd};
 
-use super::{Formula, Measure, Ratio, Slopes, Term};
+use super::slopes::Slopes;
+use super::{Formula, Measure, Ratio, Term};
 use crate::real::Lane;
 use crate::{Float, Real};
 

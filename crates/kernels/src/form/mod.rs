@@ -4,16 +4,15 @@
 //! map what the leaves give. The constructors are generic, so each has already compiled its
 //! formula into a loop over a tile: the Gram engine makes one virtual call a tile and none an entry.
 
-mod loops;
-mod pair;
-mod slopes;
+pub(crate) mod loops;
+pub(crate) mod pair;
+pub(crate) mod slopes;
 
 use std::fmt;
 use std::sync::Arc;
 
-pub use loops::{Compiled, Loops, STRIP, map_values, measure_loops, vectorized};
-pub use pair::{feature_key, merge_entries, text_features};
-pub use slopes::Slopes;
+use loops::Compiled;
+pub use pair::feature_key;
 
 use crate::{AnyMap, Real, Result, Shape};
 

@@ -4,7 +4,8 @@ use std::cmp::Ordering;
 
 use pulp::Arch;
 
-use super::{ColumnNeed, FeaturesFn, Form, Measure, measure_loops};
+use super::loops::measure_loops;
+use super::{ColumnNeed, FeaturesFn, Form, Measure};
 use crate::{Error, Float, Result, Row, Spare};
 
 impl Form {

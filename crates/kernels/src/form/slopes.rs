@@ -2,14 +2,14 @@
 
 use pulp::Arch;
 
-use super::loops::{OfFormula, OfRatio, OfTerm};
-use super::{Formula, Ratio, Term, vectorized};
+use super::loops::{OfFormula, OfRatio, OfTerm, vectorized};
+use super::{Formula, Ratio, Term};
 use crate::dual::Dual;
 use crate::real::Lane;
 
 /// The derivatives of one formula; what the Gram engine calls for gradients.
 ///
-/// As with [`Loops`](super::Loops), a formula has only the loop of its kind.
+/// As with [`Loops`](crate::engine::Loops), a formula has only the loop of its kind.
 #[allow(unused_variables)]
 pub trait Slopes {
     /// Writes a [`Formula`] of each statistic, and its derivative there.

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::within_limit;
-use crate::form::merge_entries;
+use crate::engine::merge_entries;
 use crate::registry::Domain;
 use crate::{Error, FeatureMap, Param, Result, Row, RowBuf, Shape, Spare, declare_map};
 

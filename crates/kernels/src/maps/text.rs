@@ -7,7 +7,8 @@ use std::sync::{Arc, OnceLock};
 use serde::{Deserialize, Serialize};
 
 use super::within_limit;
-use crate::form::{FeaturesFn, Measure, text_features};
+use crate::engine::text_features;
+use crate::form::{FeaturesFn, Measure};
 use crate::registry::{Domain, Kind};
 use crate::{
     AnyKernel, AnyMap, Error, FeatureMap, Form, Param, Result, Row, RowBuf, Sample, Shape, Spare, declare_map,

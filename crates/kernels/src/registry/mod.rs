@@ -196,6 +196,7 @@ impl Serialize for Auto {
 
 /// One numeric parameter of one kernel, which may be a composition.
 #[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
 pub struct Setting {
     /// Its name: `rbf.gamma`, `rbf#2.gamma` for a second `rbf`, `length_scales.scales[0]` in a list.
     pub name: String,

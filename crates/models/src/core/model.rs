@@ -14,6 +14,7 @@ use crate::core::error::require;
 /// What kind of answer a model gives.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Task {
     /// One of the classes that it was trained on.
     Classification,

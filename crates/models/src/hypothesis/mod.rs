@@ -25,6 +25,7 @@ use crate::{Context, Dataset, Error, Result, Target};
 
 /// The result of a permutation test.
 #[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
 pub struct Outcome {
     /// The statistic of the data as they are.
     pub statistic: f64,

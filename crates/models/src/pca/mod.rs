@@ -7,7 +7,7 @@ mod covariance;
 
 use faer::Mat;
 use mercer_gram::Reuse;
-use mercer_kernels::{AnyKernel, Data, Matrix, linear};
+use mercer_kernels::{AnyKernel, IntoRows, Matrix, linear};
 use mercer_solvers::eigen::Eigenpairs;
 use mercer_solvers::ridge::Solution;
 use mercer_solvers::{Centered, Symmetric, eigen};
@@ -242,15 +242,15 @@ pub struct PcaModel {
 
 impl PcaModel {
     /// The coordinates of rows, old or new.
-    pub fn transform<'a>(&self, data: impl Into<Data<'a>>) -> Result<Matrix> {
-        self.scores(data.into(), &Context::default())
+    pub fn transform<'a>(&self, data: impl IntoRows<'a>) -> Result<Matrix> {
+        self.scores(data.into_rows()?.view(), &Context::default())
     }
 
     /// Rows whose coordinates are about these, if pre-images were learned.
     #[doc(alias = "pre-image")]
-    pub fn inverse_transform<'a>(&self, scores: impl Into<Data<'a>>) -> Result<Matrix> {
+    pub fn inverse_transform<'a>(&self, scores: impl IntoRows<'a>) -> Result<Matrix> {
         let missing = || Error::Unsupported("this model has no pre-images; fit it with `preimages` on".into());
-        self.preimage.as_ref().ok_or_else(missing)?.scores(scores.into(), &Context::default())
+        self.preimage.as_ref().ok_or_else(missing)?.scores(scores.into_rows()?.view(), &Context::default())
     }
 
     /// The variance of the training rows along each component.

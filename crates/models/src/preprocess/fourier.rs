@@ -3,7 +3,7 @@
 use std::f64::consts::TAU;
 
 use mercer_gram::Scratch;
-use mercer_kernels::form::map_values;
+use mercer_kernels::engine::map_values;
 use mercer_kernels::{AnyKernel, Data, Formula, Matrix, OwnedData, Real, Row, RowBuf, Shape, Spectrum};
 use rand::RngExt;
 use rand_distr::{ChiSquared, StandardNormal};

@@ -14,6 +14,7 @@ const BATCH_BYTES: usize = 32 << 20;
 
 /// A model's answers on some rows, beside the right ones.
 #[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
 pub struct Evaluation {
     /// The classes of the truth and of the model; none for regression. Folds share them.
     names: Arc<[String]>,

@@ -1,7 +1,7 @@
 //! Model selection: folds, metrics, cross-validation and hyperparameter search.
 
-mod error_bars;
 mod clock;
+mod error_bars;
 mod evaluation;
 mod folds;
 mod metric;

@@ -22,6 +22,7 @@ const MAX_CANDIDATES: usize = 100_000;
 
 /// One combination of values, and how it did.
 #[derive(Debug)]
+#[non_exhaustive]
 pub struct Candidate {
     /// Its value on each axis.
     pub settings: Vec<(String, Value)>,
@@ -46,6 +47,7 @@ impl Candidate {
 
 /// The outcome of a search.
 #[derive(Debug)]
+#[non_exhaustive]
 pub struct Search {
     /// Every candidate, in the grid's order.
     pub candidates: Vec<Candidate>,

@@ -16,6 +16,7 @@ use crate::{
 /// How a tied vote is settled.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Ties {
     /// For the class with the largest sum of signed pairwise scores.
     Score,

@@ -75,7 +75,7 @@ impl Symmetric for KernelMatrix<'_> {
     }
 
     fn room_for(&self, columns: usize) -> Mat<f64> {
-        mercer_kernels::data::room_for(self.rows(), columns)
+        mercer_kernels::engine::room_for(self.rows(), columns)
     }
 
     fn apply(&self, vectors: MatRef<'_, f64>, precision: Precision) -> Result<Mat<f64>, MatrixError> {

@@ -1,7 +1,7 @@
 //! The second step: chunks become rows of features.
 
 use mercer_models::gram::Compute;
-use mercer_models::kernels::data::zeroed;
+use mercer_models::kernels::engine::zeroed;
 use mercer_models::kernels::{Matrix, OwnedData};
 use mercer_models::{Classes, MAX_CLASSES, OwnedDataset, Task};
 

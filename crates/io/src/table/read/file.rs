@@ -57,6 +57,7 @@ pub(crate) struct Layout {
 
 /// What a survey keeps of the rows, so that they need not be parsed again.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Hold {
     /// Nothing: they will be read in batches.
     Nothing,

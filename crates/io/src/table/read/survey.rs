@@ -42,6 +42,7 @@ pub struct Roles {
 
 /// How much is guessed about columns that were given no role.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Guess {
     /// Their types, and which of them are row ids or sentences.
     #[default]
