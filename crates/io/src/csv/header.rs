@@ -16,7 +16,7 @@ pub(super) enum Role {
 }
 
 /// Tells a sample's header from its data and from what stands above them.
-pub(super) struct Judge<'a> {
+pub(super) struct HeaderFinder<'a> {
     sample: &'a Sample,
     options: &'a Options,
     /// The columns that have cells, and those of numbers or dates.
@@ -25,7 +25,7 @@ pub(super) struct Judge<'a> {
     expected: HashSet<String>,
 }
 
-impl<'a> Judge<'a> {
+impl<'a> HeaderFinder<'a> {
     pub fn new(sample: &'a Sample, options: &'a Options) -> Self {
         let expected = options.expected.iter().flat_map(|item| item.split(',').chain([item.as_str()]));
         let expected = expected.filter(|name| !is_value(name)).map(Header::fold).collect();

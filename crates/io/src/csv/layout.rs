@@ -5,7 +5,7 @@ use std::io::Read;
 use std::sync::Arc;
 
 use super::dialect::{Csv, Width};
-use super::header::{Judge, Role};
+use super::header::{HeaderFinder, Role};
 use super::sample::{Row, Sample};
 use crate::table::read::Layout;
 use crate::table::{Header, Options, counted, is_value};
@@ -33,7 +33,7 @@ pub(crate) fn layout(source: &Source, options: &Options) -> Result<Layout> {
         let problem = "this line and the next declare the columns' types and roles, as Orange does; remove both";
         return Err(Error::on_line(row.line, problem));
     }
-    let (start, role) = Judge::new(&sample, options).start();
+    let (start, role) = HeaderFinder::new(&sample, options).start();
     let row = &sample.rows[start];
     let is_at_top = start == 0 && !(sample.had_comments && row.line > top + 1);
     let mut notes = Vec::new();

@@ -83,7 +83,7 @@ impl Survey {
         let mut verdicts: Vec<Verdict> = Vec::new();
         for place in (0..self.columns.len()).filter(|&place| !self.columns[place].is_taken) {
             let verdict =
-                if self.text.is_some() { Err(LeftOut::BesideText) } else { self.judge(place, task, decimal)? };
+                if self.text.is_some() { Err(LeftOut::BesideText) } else { self.feature_kind(place, task, decimal)? };
             verdicts.push((place, verdict));
         }
         if let Some(text) = self.text.map_or_else(|| self.find_text(&verdicts), |text| Ok(Some(text)))? {
@@ -137,7 +137,7 @@ impl Survey {
     pub fn row_ids(&self, task: Task) -> Vec<String> {
         let decimal = self.decimal();
         let places = (0..self.columns.len()).filter(|&place| !self.columns[place].is_taken && self.text.is_none());
-        let is_id = |&place: &usize| self.judge(place, task, decimal) == Ok(Err(LeftOut::RowId));
+        let is_id = |&place: &usize| self.feature_kind(place, task, decimal) == Ok(Err(LeftOut::RowId));
         let (ids, others): (Vec<usize>, Vec<usize>) = places.partition(is_id);
         ids.into_iter().filter(|_| !others.is_empty()).map(|place| self.header.names[place].clone()).collect()
     }
@@ -149,7 +149,7 @@ impl Survey {
     }
 
     /// The feature that a column becomes by itself, or why it becomes none.
-    fn judge(&self, place: usize, task: Task, decimal: Option<Decimal>) -> Result<Result<Kind, LeftOut>> {
+    fn feature_kind(&self, place: usize, task: Task, decimal: Option<Decimal>) -> Result<Result<Kind, LeftOut>> {
         let name = &self.header.names[place];
         let column = &self.columns[place];
         let profile = &column.profile;
