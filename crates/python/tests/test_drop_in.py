@@ -23,7 +23,9 @@ def test_parameters_and_defaults(theirs):
         expected["probability"] = False
     if theirs is kernel_ridge.KernelRidge:
         expected["fit_intercept"] = False
-    if theirs.__name__ == "KernelPCA":
+    if theirs.__name__ in ("SVR", "OneClassSVM"):
+        expected["random_state"] = None
+    if theirs.__name__ in ("KernelPCA", "SVC", "SVR", "OneClassSVM"):
         expected["n_centers"] = None
     assert ours == expected
 

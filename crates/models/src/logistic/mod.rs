@@ -2,13 +2,14 @@
 //!
 //! With a kernel, f = Σ a_j k(·, x_j) and |f|² = aᵀ K a (Zhu and Hastie, 2005).
 
-mod spaces;
+mod dual;
 
-use faer::{Mat, MatRef, Par};
+use faer::{Mat, MatRef};
 use mercer_gram::Gram;
 use mercer_kernels::{AnyKernel, Data};
-use mercer_solvers::dense::{Cholesky, add_product, add_scaled, shift_diagonal};
-use mercer_solvers::logistic::{self, Noise, Problem, Space};
+use mercer_solvers::dense::{Cholesky, add_scaled, shift_diagonal};
+use mercer_solvers::logistic::{self, Problem};
+use mercer_solvers::newton::{Functions, Noise};
 use mercer_solvers::ridge::{self, Solution};
 use mercer_solvers::{Precision, Symmetric};
 
@@ -18,11 +19,11 @@ use crate::toolkit::centers::Landmarks;
 use crate::toolkit::coordinates::{Coordinates, is_ill_conditioned};
 use crate::toolkit::design::Design;
 use crate::toolkit::kernel_matrix::KernelMatrix;
-use crate::toolkit::sums::{EquilibratedCholesky, Sums};
+use crate::toolkit::primal::PrimalProblem;
 use crate::toolkit::training::Training;
 use crate::toolkit::{Bounds, parameters, register};
 use crate::{Centers, ClassWeights, Context, Dataset, Fit, Head, Machine, Result};
-use spaces::{Dual, Hessian, Primal};
+use dual::Dual;
 
 /// The struct of a logistic regression: its own fields, then those that both have.
 macro_rules! logistic {
@@ -31,13 +32,13 @@ macro_rules! logistic {
             $(#[$doc])*
             $type {
                 $($own)*
-                /// The regularization parameter: the weight of the loss. Default 1.
+                /// The regularization parameter: the weight of the loss.
                 c: f64 = 1.0 => Bounds::POSITIVE,
-                /// Whether there is an intercept, which is not penalised. Default true.
+                /// Whether there is an intercept, which is not penalised.
                 intercept: bool = true,
                 /// How much each class counts.
                 class_weights: ClassWeights = ClassWeights::None,
-                /// It stops when a Newton step changes no score by more than this. Default 0.001.
+                /// It stops when a Newton step changes no score by more than this.
                 tolerance: f64 = 1e-3 => Bounds::POSITIVE,
             }
         }
@@ -176,9 +177,6 @@ struct Job<'a> {
     context: &'a Context,
 }
 
-/// A typical p (1 - p), for a guess at the Hessian before anything is fitted.
-const CURVATURE: f64 = 0.05;
-
 impl Job<'_> {
     fn head(&self) -> Head {
         Head::Logistic(self.names.clone())
@@ -195,16 +193,8 @@ impl Job<'_> {
         coefficients
     }
 
-    fn solve(&self, space: &dyn Space) -> Result<logistic::Solution> {
-        let problem = Problem {
-            classes: &self.ids,
-            class_count: self.names.len(),
-            costs: &self.costs,
-            tolerance: self.tolerance,
-        };
-        let solution = logistic::solve(space, problem, self.context.observer())?;
-        solution.report.usable(1.0)?;
-        Ok(solution)
+    fn problem(&self) -> Problem<'_> {
+        Problem { classes: &self.ids, class_count: self.names.len(), costs: &self.costs, tolerance: self.tolerance }
     }
 
     /// The kernel coefficients.
@@ -221,15 +211,18 @@ impl Job<'_> {
                 Cholesky::new(whole, resources.par).ok_or(mercer_solvers::Error::Indefinite)?;
             }
             matrix.expect_many_products();
-            let solve = |precision: Precision, rounding: f64| {
+            let solve = |precision: Precision, rounding: f64| -> Result<logistic::Solution> {
                 let noise = Noise { rounding, tolerated: (1e9 * f64::EPSILON * trace).max(100.0 * rounding) };
-                self.solve(&Dual { matrix, precision, noise, intercept_step: f64::from(self.intercept) * typical })
+                let space = Dual { matrix, precision, noise, intercept_step: f64::from(self.intercept) * typical };
+                let solution = logistic::solve(&space, self.problem(), self.context.observer())?;
+                solution.report.usable(1.0)?;
+                Ok(solution)
             };
             // No coefficient exceeds its row's cost, which says what f32 entries are likely to do to a score.
             let cost = (self.costs.iter().map(|cost| cost * cost).sum::<f64>() / self.costs.len() as f64).sqrt();
             if let Some(noise) = matrix.single_noise().filter(|noise| noise * cost <= 0.5 * self.tolerance) {
                 let mut solution = solve(Precision::Single, noise)?;
-                let logistic::Functions { coordinates, scores, .. } = &solution.functions;
+                let Functions { coordinates, scores, .. } = &solution.functions;
                 let mut errors =
                     matrix.apply(coordinates.as_ref(), Precision::Double).map_err(mercer_solvers::Error::Matrix)?;
                 add_scaled(errors.as_mut(), -1.0, scores.as_ref());
@@ -247,41 +240,11 @@ impl Job<'_> {
         &self,
         design: &Design<'_>,
         metric: Option<MatRef<'_, f64>>,
-        precondition: bool,
+        is_narrow: bool,
     ) -> Result<(Solution, Mat<f64>)> {
-        let width = design.width();
-        let means = if self.intercept { design.means(&self.costs)? } else { Mat::zeros(1, width) };
-        self.context.solving(100.0 * design.cost(), |resources| {
-            let guess_hessian = || {
-                let curvatures: Vec<f64> = self.costs.iter().map(|cost| CURVATURE * cost).collect();
-                let origin = means.row(0).iter().copied().collect();
-                let mut hessian =
-                    Sums::sampled_scatter(design, origin, &curvatures, (8 * width).max(4000), self.context)?;
-                match metric {
-                    Some(metric) => add_scaled(hessian.as_mut(), 1.0, metric),
-                    None => shift_diagonal(hessian.as_mut(), 1.0),
-                }
-                EquilibratedCholesky::new(hessian, resources.par)
-            };
-            let hessian = if precondition {
-                Hessian::Factored(guess_hessian()?)
-            } else {
-                // A hundredth of the diagonal tames a huge column and does not slow the rest (Hsia, Chiang and Lin, 2018).
-                let squares = design.column_squares(&self.costs, means.row(0));
-                Hessian::Diagonal(squares.iter().map(|squares| 1.0 + 0.01 * CURVATURE * squares).collect())
-            };
-            let step = if precondition { (CURVATURE * self.costs.iter().sum::<f64>()).recip() } else { 0.1 };
-            let logistic::Solution { functions, multipliers, report } = self.solve(&Primal {
-                design,
-                means: means.as_ref(),
-                metric,
-                hessian,
-                intercept_step: f64::from(self.intercept) * step,
-            })?;
-            let mut offsets = functions.intercepts;
-            add_product(offsets.as_mut(), -1.0, means.as_ref(), functions.coordinates.as_ref(), Par::Seq);
-            let intercepts = offsets.row(0).iter().copied().collect();
-            Ok((Solution { coefficients: functions.coordinates, intercepts, report }, multipliers))
-        })
+        let primal = PrimalProblem { design, metric, is_narrow, context: self.context };
+        let (solution, multipliers) = primal.logistic(self.problem(), self.intercept)?;
+        solution.report.usable(1.0)?;
+        Ok((solution, multipliers))
     }
 }

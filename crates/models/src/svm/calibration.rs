@@ -1,9 +1,11 @@
 //! Probabilities from one-vs-one decision values: Platt scaling, then pairwise coupling.
 
 use mercer_kernels::RowBuf;
+use rand::seq::SliceRandom;
 use serde::{Deserialize, Serialize};
 
 use super::pairwise::pairs;
+use crate::Result;
 
 /// Platt scaling: P(second class | score) = 1 / (1 + exp(-(slope × score + offset))).
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -77,6 +79,33 @@ impl Sigmoid {
             flat
         }
     }
+}
+
+/// Each row's decision value from a fit without it, over stratified folds. The first `negatives` rows are of
+/// the first class, and `refit` gives all rows' values under weights that are 0 in one fold.
+pub(super) fn held_out_scores(
+    training_scores: &[f64],
+    negatives: usize,
+    weights: &[f64],
+    rng: &mut impl rand::Rng,
+    mut refit: impl FnMut(&[f64]) -> Result<Vec<f64>>,
+) -> Result<Vec<f64>> {
+    const FOLDS: usize = 5;
+    let len = weights.len();
+    let mut order: Vec<usize> = (0..len).collect();
+    order[..negatives].shuffle(rng);
+    order[negatives..].shuffle(rng);
+    // A class's only row keeps its training score. Platt's targets hold its probability to 2/3.
+    order.retain(|&place| if place < negatives { negatives > 1 } else { len - negatives > 1 });
+    let mut scores = training_scores.to_vec();
+    for fold in 0..FOLDS.min(order.len()) {
+        let held_out = || order.iter().skip(fold).step_by(FOLDS);
+        let mut weights = weights.to_vec();
+        held_out().for_each(|&place| weights[place] = 0.0);
+        let part = refit(&weights)?;
+        held_out().for_each(|&place| scores[place] = part[place]);
+    }
+    Ok(scores)
 }
 
 /// Class probabilities from each pair's probability of its second class.

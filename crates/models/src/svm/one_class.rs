@@ -9,19 +9,21 @@
 use mercer_gram::{Gram, Submatrix};
 use mercer_kernels::{AnyKernel, Data, Matrix, Sample};
 use mercer_solvers::Stop;
+use mercer_solvers::hinge::{self, Term};
 use mercer_solvers::qp::{Problem, Variable};
 
+use super::centers;
 use super::regression::earlier_coefficients;
-use crate::toolkit::Dual;
 use crate::toolkit::training::Training;
-use crate::toolkit::{Bounds, parameters, register};
-use crate::{Context, Dataset, Fit, Head, Machine, Model, Parameters, Result};
+use crate::toolkit::{Bounds, parameters, register, require};
+use crate::toolkit::{Dual, Landmarks};
+use crate::{Centers, Context, Dataset, Fit, Head, Machine, Model, Parameters, Result};
 
 parameters! {
     /// Learns the region in which most rows lie (Schölkopf and others, "Estimating the support of a
     /// high-dimensional distribution", 2001), and calls a new row `normal` or `outlier`.
     ///
-    /// As in LIBSVM, the coefficients lie between 0 and their rows' weights, and sum to nu times
+    /// As in LIBSVM, the exact model's coefficients lie between 0 and their rows' weights, and sum to nu times
     /// the total weight.
     #[doc(alias("anomaly detection", "novelty detection", "outlier detection"))]
     OneClassSvm {
@@ -32,8 +34,10 @@ parameters! {
         /// The KKT violation at which the solver stops. It shrinks with the
         /// scores when those, or their spread, are below 1.
         tolerance: f64 = 1e-3 => Bounds::POSITIVE,
-        /// Whether the solver uses the shrinking heuristic. It changes only the speed.
+        /// Whether the exact solver uses the shrinking heuristic. It changes only the speed.
         shrinking: bool = true,
+        /// The rows that the function is built on. M of them take time of order M a row, and memory of order M².
+        centers: Centers = Centers::All,
     }
 }
 
@@ -54,11 +58,30 @@ impl Fit for OneClassSvm {
 }
 
 impl OneClassSvm {
-    /// Fits on the same rows as `earlier`, with a warm start from its solution.
+    fn fit_on_centers(&self, dataset: &Dataset<'_>, sum: f64, context: &Context) -> Result<Machine> {
+        let landmarks = Landmarks::choose(&self.kernel, &self.centers, dataset, context)?;
+        let term = |row: usize| Term { target: 0.0, lower: 0.0, upper: dataset.weight(row) };
+        let terms: Vec<Term> = (0..dataset.len()).map(term).collect();
+        let diagonal = landmarks.typical_diagonal();
+        let scale = if diagonal > 0.0 { sum * diagonal } else { sum };
+        let problem = hinge::Problem { sum, scale, ..centers::problem(&terms, self.tolerance) };
+        let head = |scale: f64| Head::Novelty { threshold: -self.tolerance * scale };
+        let machine = centers::machine(landmarks, dataset.data(), problem, 0.0, head, context)?;
+        // If more than the share nu of the rows are far from every center, then ρ = 0 and no row is an outlier.
+        let far_row_is_outlier = machine.decide(machine.offsets()) == 1;
+        let expected = "enough for nearly every row to be near one (take more, a wider kernel or a larger nu)";
+        require(far_row_is_outlier || machine.report().stop > Stop::Rounding, "centers", expected, &self.centers)?;
+        Ok(machine)
+    }
+
+    /// Fits on the same rows as `earlier`, with a warm start from its solution unless it is on centers.
     pub fn refit(&self, dataset: &Dataset<'_>, earlier: Option<&Machine>, context: &Context) -> Result<Machine> {
         self.validate()?;
         let rows = dataset.rows_in_use();
         let sum = self.nu * rows.iter().map(|&row| dataset.weight(row)).sum::<f64>();
+        if self.centers != Centers::All {
+            return self.fit_on_centers(dataset, sum, context);
+        }
         let guess = earlier_coefficients(earlier, dataset.len());
         let variable = |(place, &row): (usize, &usize)| Variable {
             guess: guess[row],

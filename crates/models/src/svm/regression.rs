@@ -10,17 +10,19 @@
 //! Each row has two of the solver's variables, αᵢ* and -αᵢ. The prediction is Σ (αᵢ* - αᵢ) K(xᵢ, x) + b.
 
 use mercer_kernels::{AnyKernel, Data, Matrix, Sample};
+use mercer_solvers::hinge::{self, Term};
 use mercer_solvers::qp::{Problem, Variable};
 
+use super::centers;
 use crate::Grid;
-use crate::toolkit::Dual;
 use crate::toolkit::training::{Training, target_scale};
 use crate::toolkit::{Bounds, parameters, register};
-use crate::{Context, Dataset, Error, Fit, Head, Machine, Model, Parameters, Result};
+use crate::toolkit::{Dual, Landmarks};
+use crate::{Centers, Context, Dataset, Error, Fit, Head, Machine, Model, Parameters, Result};
 
-/// The struct of a regressor: its own parameter among those that both have.
+/// The struct of a regressor: its own parameters among those that both have.
 macro_rules! regressor {
-    ($(#[$doc:meta])* $type:ident { $(#[doc = $help:expr])* $own:ident = $default:literal => $bounds:expr } => $tube:expr) => {
+    ($(#[$doc:meta])* $type:ident { $(#[doc = $help:expr])* $own:ident = $default:literal => $bounds:expr, $($more:tt)* } => $formulation:expr) => {
         parameters! {
             $(#[$doc])*
             $type {
@@ -33,17 +35,20 @@ macro_rules! regressor {
                 /// The KKT violation at which the solver stops. It shrinks with
                 /// targets whose standard deviation, without outliers, is below 1, and grows past 1000.
                 tolerance: f64 = 1e-3 => Bounds::POSITIVE,
-                /// Whether the solver uses the shrinking heuristic. It changes only the speed.
+                /// Whether the exact solver uses the shrinking heuristic. It changes only the speed.
                 shrinking: bool = true,
+                $($more)*
             }
         }
 
         impl $type {
-            /// Fits on the same rows as `earlier`, with a warm start from its solution.
+            /// Fits on the same rows as `earlier`, with a warm start from its solution unless it is on centers.
             pub fn refit(&self, dataset: &Dataset<'_>, earlier: Option<&Machine>, context: &Context) -> Result<Machine> {
                 self.validate()?;
                 let Self { c, tolerance, shrinking, .. } = *self;
-                Trainer { c, tube: $tube(self.$own), tolerance, shrinking }.fit(&self.kernel, dataset, earlier, context)
+                let formulation: fn(&Self) -> (Tube, &Centers) = $formulation;
+                let (tube, centers) = formulation(self);
+                Trainer { c, tube, tolerance, shrinking }.fit(&self.kernel, centers, dataset, earlier, context)
             }
         }
 
@@ -62,23 +67,25 @@ regressor! {
     /// minimise |w|² / 2 + C Σ weight × max(0, |error| - epsilon).
     Svr {
         /// The half-width of the tube: errors up to this size have no loss.
-        epsilon = 0.1 => Bounds::NON_NEGATIVE
-    } => Tube::Epsilon
+        epsilon = 0.1 => Bounds::NON_NEGATIVE,
+        /// The rows that the function is built on. M of them take time of order M a row, and memory of order M².
+        centers: Centers = Centers::All,
+    } => |svr| (Tube::Epsilon(svr.epsilon), &svr.centers)
 }
 
 regressor! {
     /// nu-support vector regression (Schölkopf and others, 2000), which finds epsilon itself.
     NuSvr {
         /// At most this share of rows lie outside the tube, and at least this share are support vectors.
-        nu = 0.5 => Bounds::FRACTION
-    } => Tube::Nu
+        nu = 0.5 => Bounds::FRACTION,
+    } => |svr| (Tube::Nu(svr.nu), &Centers::All)
 }
 
 register! {
     "svr", "epsilon-support vector regression", Svr, Regression,
 
     fn needs_only_gram(&self) -> bool {
-        true
+        self.centers == Centers::All
     }
 
     fn refit_model(&self, dataset: &Dataset<'_>, earlier: &dyn Model, context: &Context) -> Result<Box<dyn Model>> {
@@ -123,6 +130,7 @@ impl Trainer {
     fn fit(
         &self,
         kernel: &AnyKernel,
+        centers: &Centers,
         dataset: &Dataset<'_>,
         earlier: Option<&Machine>,
         context: &Context,
@@ -141,6 +149,17 @@ impl Trainer {
         let guess = earlier_coefficients(earlier, dataset.len());
         // Targets are measured from a typical one, so that an offset costs the residuals no digits.
         let origin = Sample::new(Data::F64(targets), dataset.weights()).typical_moments()[0].mean;
+        let scale = target_scale(dataset)?;
+        if *centers != Centers::All {
+            let term = |row: usize| {
+                let bound = self.c * dataset.weight(row);
+                Term { target: targets[(row, 0)] - origin, lower: -bound, upper: bound }
+            };
+            let terms: Vec<Term> = (0..dataset.len()).map(term).collect();
+            let problem = hinge::Problem { epsilon, scale, ..centers::problem(&terms, self.tolerance) };
+            let landmarks = Landmarks::choose(kernel, centers, dataset, context)?;
+            return centers::machine(landmarks, dataset.data(), problem, origin, |_| Head::Regression, context);
+        }
         let variables = rows.iter().enumerate().flat_map(|(place, &row)| {
             let target = targets[(row, 0)] - origin;
             let bound = self.c * dataset.weight(row);
@@ -151,7 +170,6 @@ impl Trainer {
             [above, below]
         });
         let problem = Problem { variables: variables.collect(), sums: [side_sum, -side_sum] };
-        let scale = target_scale(dataset)?;
         let tolerance = self.tolerance * scale.min(1.0).max(1e-3 * scale);
         Training::with(kernel, dataset, true, context, |training| {
             let solution = Dual::solve_alone(&training.gram, &rows, &problem, tolerance, self.shrinking, context)?;

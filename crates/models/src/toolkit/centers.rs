@@ -131,6 +131,21 @@ impl Landmarks {
         Ok(Self { basis, rows: Vec::new(), gram })
     }
 
+    /// Some of the centers, in the order given.
+    pub fn select(&self, centers: &[usize]) -> Result<Self> {
+        Ok(Self {
+            basis: self.basis.select(centers)?,
+            rows: centers.iter().filter_map(|&center| self.rows.get(center).copied()).collect(),
+            gram: Mat::from_fn(centers.len(), centers.len(), |i, j| self.gram[(centers[i], centers[j])]),
+        })
+    }
+
+    /// The median of k(center, center).
+    pub fn typical_diagonal(&self) -> f64 {
+        let mut diagonal: Vec<f64> = self.gram.diagonal().column_vector().iter().copied().collect();
+        *diagonal.select_nth_unstable_by(self.gram.nrows() / 2, f64::total_cmp).1
+    }
+
     fn accepting(self, data: Data<'_>) -> Result<Self> {
         self.basis.accept(data)?;
         Ok(self)

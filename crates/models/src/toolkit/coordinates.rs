@@ -118,7 +118,7 @@ impl Coordinates {
         if basis.ncols() == 0 || !coefficients.is_all_finite() {
             return Ok(None);
         }
-        // Plain columns stay apart where they can, so that a wild value in one spoils no other.
+        // Plain columns stay apart where they can, so that an outlier in one spoils no other.
         let (rotation, dual) = match (&map, basis.ncols() == width) {
             (None, true) => (None, product(coefficients.as_ref(), basis.transpose(), Par::Seq)),
             _ => (Some(basis.as_ref().into()), coefficients),
@@ -141,9 +141,7 @@ impl Coordinates {
 
     /// An error if rounding in the centers' kernel values, summed over rows of this weight, outweighs `penalty`.
     pub fn require_digits(&self, landmarks: &Landmarks, weight: f64, penalty: f64) -> Result<()> {
-        let mut diagonal: Vec<f64> = landmarks.gram.diagonal().column_vector().iter().copied().collect();
-        let typical = *diagonal.select_nth_unstable_by(landmarks.gram.nrows() / 2, f64::total_cmp).1;
-        let noise = 8.0 * f64::EPSILON * weight * typical;
+        let noise = 8.0 * f64::EPSILON * weight * landmarks.typical_diagonal();
         if matches!(self, Self::Whitened(_)) && rivals_a_penalty(noise) && noise > 0.1 * penalty {
             return Err(mercer_solvers::Error::IllConditioned.into());
         }
@@ -197,9 +195,14 @@ impl Coordinates {
         Some(Primal { map: map.clone(), weights: through(rotation.as_ref(), coordinates).as_ref().into() })
     }
 
+    /// The coefficients on the centers of the functions with these coordinates.
+    pub fn coefficients(&self, coordinates: MatRef<'_, f64>) -> Matrix {
+        through(self.to_coefficients(), coordinates).as_ref().into()
+    }
+
     /// The functions with these coordinates, as an expansion on the centers.
     pub fn expansion(&self, basis: Basis, coordinates: MatRef<'_, f64>, scale: f64) -> Result<Expansion> {
-        let expansion = Expansion::new(basis, through(self.to_coefficients(), coordinates).as_ref().into(), scale)?;
+        let expansion = Expansion::new(basis, self.coefficients(coordinates), scale)?;
         Ok(match self.primal(coordinates) {
             Some(primal) => expansion.with_primal(primal)?,
             None => expansion,

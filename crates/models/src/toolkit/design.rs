@@ -99,6 +99,23 @@ impl<'a> Design<'a> {
         self.stored.as_ref().map_or(self.data, OwnedData::view)
     }
 
+    /// Lends the design of some ascending `rows` to `work`.
+    pub fn with_rows<R>(&self, rows: &[usize], work: impl FnOnce(&Design<'_>) -> R) -> R {
+        if rows.len() == self.rows() {
+            return work(self);
+        }
+        let chosen = self.values().select(rows);
+        let Self { width, rotation, compute, .. } = *self;
+        work(&Design { data: chosen.view(), basis: self.computed(), stored: None, width, rotation, compute })
+    }
+
+    /// The rows that are `needed`, or all rows if it would take longer to copy those than to read the others.
+    pub(crate) fn rows_to_read(&self, needed: impl Fn(usize) -> bool) -> Vec<usize> {
+        let rows: Vec<usize> = (0..self.rows()).filter(|&row| needed(row)).collect();
+        let most = if self.computed().is_some() { 0.8 } else { 0.2 };
+        if rows.len() as f64 > most * self.rows() as f64 { (0..self.rows()).collect() } else { rows }
+    }
+
     /// The number of rows.
     pub fn rows(&self) -> usize {
         self.data.len()
@@ -136,7 +153,7 @@ impl<'a> Design<'a> {
         rotated.map(drop)
     }
 
-    /// The median of each column over a sample of `rows`. Unlike the mean, it ignores a wild value.
+    /// The median of each column over a sample of `rows`. Unlike the mean, it ignores an outlier.
     pub fn typical_row(&self, rows: &[usize]) -> Result<Vec<f64>> {
         let sample = self.panel(&rows.iter().copied().step_by(rows.len().div_ceil(63)).collect::<Vec<_>>())?;
         let median = |column: faer::ColRef<'_, f64>| {
@@ -162,7 +179,7 @@ impl<'a> Design<'a> {
         Ok(())
     }
 
-    /// Adds `weight` times a row of X to a line of `sums`, for each (row, line, weight).
+    /// Adds `weight` times a row of X to a row of `sums`, for each (row, group, weight).
     pub fn add_rows(&self, terms: &[(usize, usize, f64)], sums: &mut Matrix) -> Result<()> {
         let mut buffer = RowBuf::default();
         for terms in terms.chunks(1024) {
@@ -172,10 +189,10 @@ impl<'a> Design<'a> {
             let rows: Vec<usize> = by_row().map(|terms| terms[0].0).collect();
             let is_made = self.computed().is_some() || self.rotation.is_some();
             let panel = is_made.then(|| self.panel(&rows)).transpose()?;
-            for (place, &(row, line, weight)) in
+            for (place, &(row, group, weight)) in
                 by_row().enumerate().flat_map(|(place, terms)| std::iter::repeat(place).zip(terms))
             {
-                let sums = sums.row_mut(line);
+                let sums = sums.row_mut(group);
                 match panel
                     .as_ref()
                     .map_or_else(|| self.values().row(row, &mut buffer), |panel| panel.row(place).into())
@@ -227,7 +244,7 @@ impl<'a> Design<'a> {
     /// Xᵀ `vectors`.
     pub fn transposed_times(&self, vectors: MatRef<'_, f64>) -> Result<Mat<f64>> {
         let copy: Adjust<'_> =
-            &|row, line| line.iter_mut().zip(vectors.row(row).iter()).for_each(|(to, from)| *to = *from);
+            &|row, output| output.iter_mut().zip(vectors.row(row).iter()).for_each(|(to, from)| *to = *from);
         self.pass(None, vectors.ncols(), copy, Precision::Double)
     }
 
@@ -261,13 +278,13 @@ impl<'a> Design<'a> {
                 })?
             }
             (None, Data::Sparse(rows)) => {
-                let mut lines = given.map_or(Ok(Matrix::zeros(self.rows(), count)), |vectors| self.times(vectors))?;
+                let mut outputs = given.map_or(Ok(Matrix::zeros(self.rows(), count)), |vectors| self.times(vectors))?;
                 let mut sum = Matrix::zeros(self.width, count);
                 for row in 0..self.rows() {
-                    adjust(row, lines.row_mut(row));
+                    adjust(row, outputs.row_mut(row));
                     rows.row(row)
                         .entries()
-                        .for_each(|(column, value)| add_times(sum.row_mut(column), value, lines.row(row)));
+                        .for_each(|(column, value)| add_times(sum.row_mut(column), value, outputs.row(row)));
                 }
                 vec![sum]
             }
@@ -342,7 +359,10 @@ impl<'a> Design<'a> {
     /// The weighted mean of each column, as one row.
     pub fn means(&self, weights: &[f64]) -> Result<Mat<f64>> {
         let total: f64 = weights.iter().sum();
-        Ok(self.pass(None, 1, &|row, line| line[0] = weights[row] / total, Precision::Double)?.transpose().to_owned())
+        Ok(self
+            .pass(None, 1, &|row, output| output[0] = weights[row] / total, Precision::Double)?
+            .transpose()
+            .to_owned())
     }
 }
 
@@ -371,16 +391,16 @@ fn add_panel<T: Float>(
     adjust: Adjust<'_>,
 ) {
     let count = sum.ncols();
-    let (mut lines, mut line, mut part) =
+    let (mut outputs, mut output, mut part) =
         (Matrix::zeros(panel.nrows(), count), vec![0.0; count], vec![T::ZERO; sum.values().len()]);
     if let Some(vectors) = vectors {
-        multiply(panel, vectors, lines.values_mut());
+        multiply(panel, vectors, outputs.values_mut());
     }
-    for (row, stored) in (first..).zip(lines.values_mut().chunks_mut(count)) {
-        line.iter_mut().zip(&*stored).for_each(|(wide, value)| *wide = value.widen());
-        adjust(row, &mut line);
-        stored.iter_mut().zip(&line).for_each(|(value, &wide)| *value = T::narrow(wide));
+    for (row, stored) in (first..).zip(outputs.values_mut().chunks_mut(count)) {
+        output.iter_mut().zip(&*stored).for_each(|(wide, value)| *wide = value.widen());
+        adjust(row, &mut output);
+        stored.iter_mut().zip(&output).for_each(|(value, &wide)| *value = T::narrow(wide));
     }
-    multiply(panel.transpose(), lines.view(), &mut part);
+    multiply(panel.transpose(), outputs.view(), &mut part);
     sum.values_mut().iter_mut().zip(part).for_each(|(sum, value)| *sum += value.widen());
 }

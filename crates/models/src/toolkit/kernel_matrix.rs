@@ -70,8 +70,8 @@ impl Symmetric for KernelMatrix<'_> {
     }
 
     fn write_columns(&self, columns: &[usize], out: MatMut<'_, f64>) -> Result<(), MatrixError> {
-        let lines = out.col_iter_mut().filter_map(|column| Some(column.try_as_col_major_mut()?.as_slice_mut()));
-        Ok(self.gram.write_rows(columns, lines.collect())?)
+        let outputs = out.col_iter_mut().filter_map(|column| Some(column.try_as_col_major_mut()?.as_slice_mut()));
+        Ok(self.gram.write_rows(columns, outputs.collect())?)
     }
 
     fn room_for(&self, columns: usize) -> Mat<f64> {

@@ -10,6 +10,7 @@
 //! | solve a box-constrained QP, as SVMs do | [`Dual`], with [`solvers::qp`](crate::solvers::qp) |
 //! | solve a ridge system or an eigenproblem | [`KernelMatrix`], with [`solvers::ridge`](crate::solvers::ridge) or [`eigen`](crate::solvers::eigen) |
 //! | work on M centers in place of all rows | [`Landmarks`], [`Coordinates`] and [`Design`] |
+//! | minimize a logistic or hinge loss on those | [`PrimalProblem`] |
 //! | do least squares on those | [`Sums`], or [`Triangle`] where they are ill-conditioned |
 //!
 //! `examples/custom-model` in the repository is kernel quantile regression, written this way.
@@ -23,6 +24,7 @@ pub(crate) mod dual;
 pub(crate) mod kernel_matrix;
 pub(crate) mod machine;
 pub(crate) mod moments;
+pub(crate) mod primal;
 pub(crate) mod sums;
 pub(crate) mod training;
 pub(crate) mod triangle;
@@ -33,6 +35,7 @@ pub use design::Design;
 pub use dual::Dual;
 pub use kernel_matrix::KernelMatrix;
 pub use machine::{Head, Machine};
+pub use primal::{HingeFit, PrimalProblem};
 pub use sums::{EquilibratedCholesky, Sums};
 pub use training::{Training, target_scale};
 pub use triangle::Triangle;

@@ -60,9 +60,9 @@ impl Sums {
                 context.compute.proceed()?;
                 design.write_panel(rows, &mut panel.values_mut()[..rows.len() * width])?;
                 let tasks = rows.chunks(128).zip(scaled.values_mut().chunks_mut(128 * size)).enumerate();
-                context.compute.map(20.0 * (rows.len() * size) as f64, tasks, |(task, (rows, lines))| {
-                    for ((place, &row), line) in (128 * task..).zip(rows).zip(lines.chunks_mut(size)) {
-                        let (root, (own, rest)) = (weight(row).sqrt(), line.split_at_mut(width));
+                context.compute.map(20.0 * (rows.len() * size) as f64, tasks, |(task, (rows, outputs))| {
+                    for ((place, &row), output) in (128 * task..).zip(rows).zip(outputs.chunks_mut(size)) {
+                        let (root, (own, rest)) = (weight(row).sqrt(), output.split_at_mut(width));
                         own.iter_mut()
                             .zip(panel.row(place).iter().zip(&self.origin))
                             .for_each(|(out, (value, origin))| *out = root * (value - origin));
@@ -117,18 +117,31 @@ impl Sums {
         count: usize,
         context: &Context,
     ) -> Result<Mat<f64>> {
-        let importance: Vec<f64> =
-            design.leverage_scores()?.iter().zip(weights).map(|(leverage, weight)| leverage * weight).collect();
-        let (step, mut owed) = (importance.iter().sum::<f64>() / count as f64, 0.5);
-        let chance = |row: usize| (importance[row] / step).min(1.0);
-        let is_taken = |&row: &usize| {
+        let mut sums = Self::new(origin, 0, context)?;
+        sums.add_sample(design, weights, &design.leverage_scores()?, count, context)?;
+        Ok(sums.scatter(false).0)
+    }
+
+    /// Adds such a sample, given the `leverages`. If no more than `count` rows have weight, it adds them all.
+    pub fn add_sample(
+        &mut self,
+        design: &Design<'_>,
+        weights: &[f64],
+        leverages: &[f64],
+        count: usize,
+        context: &Context,
+    ) -> Result<()> {
+        let mut sample: Vec<usize> = (0..design.rows()).filter(|&row| weights[row] > 0.0).collect();
+        let importance = |row: usize| leverages[row] * weights[row];
+        let step = sample.iter().map(|&row| importance(row)).sum::<f64>() / count as f64;
+        let takes_all = sample.len() <= count;
+        let chance = |row: usize| if takes_all { 1.0 } else { (importance(row) / step).min(1.0) };
+        let mut owed = 0.5;
+        sample.retain(|&row| {
             owed = owed % 1.0 + chance(row);
             owed >= 1.0
-        };
-        let sample: Vec<usize> = (0..design.rows()).filter(is_taken).collect();
-        let mut sums = Self::new(origin, 0, context)?;
-        sums.add(design, &sample, |row| weights[row] / chance(row), None, context)?;
-        Ok(sums.scatter(false).0)
+        });
+        self.add(design, &sample, |row| weights[row] / chance(row), None, context)
     }
 }
 
@@ -154,6 +167,13 @@ impl EquilibratedCholesky {
             matrix.col_as_slice_mut(j).iter_mut().zip(&scales).for_each(|(entry, scale)| *entry *= scale * outer);
         }
         Ok(Self { scales, factor: Cholesky::pivoted(matrix, share, par)? })
+    }
+
+    /// The least that a feature has which the others do not explain; 0 if one is dependent.
+    pub fn least_pivot(&self) -> f64 {
+        let pivots = self.factor.remainders().zip(self.factor.pivots());
+        let least = pivots.map(|(remainder, &pivot)| remainder / self.scales[pivot].powi(2)).reduce(f64::min);
+        least.filter(|_| self.factor.pivots().len() == self.scales.len()).unwrap_or(0.0)
     }
 
     /// T with Tᵀ A T = I, and a column for each feature that is not dependent.

@@ -14,6 +14,7 @@ mod resources;
 mod scale;
 mod selection;
 mod stream;
+mod svm_centers;
 
 use mercer_models::kernels::{AnyKernel, Data, Matrix, Row, SparseMatrix};
 use mercer_models::{Classes, Context, Model};

@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from . import _inputs, _native
 from ._base import KernelClassifier, one_or_several
-from ._checks import choice, flag, number, seed
+from ._checks import choice, flag, number
 from ._inputs import Floats, Rows
 from ._kernel_choice import Gamma, KernelLike
 from ._svm import SupportVectorMachine
@@ -33,7 +33,7 @@ class _OneAgainstOne(KernelClassifier, SupportVectorMachine):
         settings["class_weights"] = self._class_weights()
         settings["probability"] = flag("probability", self.probability)
         settings["ties"] = "score" if flag("break_ties", self.break_ties) else "first"
-        return self._solver(name, kernel, settings, seed(self.random_state) if self.probability else 0)
+        return self._solver(name, kernel, settings)
 
     def _sign(self) -> float:
         # With more than two classes, scikit-learn's scores are positive for the first of a pair.
@@ -75,6 +75,7 @@ class SVC(_OneAgainstOne):
     """C-support vector classification, with the parameters and attributes of `sklearn.svm.SVC`.
 
     `kernel` may also be an expression or a kernel object. `C=np.inf` asks for a hard margin.
+    For many rows, `n_centers` builds the function on so many of them, drawn by `random_state`.
     """
 
     _search_axis = ("C", "c", False)
@@ -97,6 +98,7 @@ class SVC(_OneAgainstOne):
         decision_function_shape: str = "ovr",
         break_ties: bool = False,
         random_state: Any = None,
+        n_centers: int | None = None,
     ) -> None:
         self.C = C
         self.kernel = kernel
@@ -113,6 +115,7 @@ class SVC(_OneAgainstOne):
         self.decision_function_shape = decision_function_shape
         self.break_ties = break_ties
         self.random_state = random_state
+        self.n_centers = n_centers
 
     def _estimator(self, kernel: _native.Kernel | None) -> _native.Estimator:
         return self._classifier("svc", kernel, {"c": number("C", self.C)})

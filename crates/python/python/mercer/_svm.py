@@ -10,15 +10,20 @@ from sklearn.utils.validation import check_is_fitted
 
 from . import _native
 from ._base import KernelModel
-from ._checks import flag, positive, whole
+from ._checks import flag, positive, seed, whole
 from ._defaults import is_given
 from ._inputs import Floats, Rows
 
 
 class SupportVectorMachine(KernelModel):
-    def _solver(
-        self, name: str, kernel: _native.Kernel | None, settings: dict[str, Any], seed: int = 0
-    ) -> _native.Estimator:
+    #: For the machines without these parameters, and for pickles from before they had them.
+    n_centers: int | None = None
+    random_state: Any = None
+
+    def _solver(self, name: str, kernel: _native.Kernel | None, settings: dict[str, Any]) -> _native.Estimator:
+        if self.n_centers is not None:
+            settings["centers"] = whole("n_centers", self.n_centers)
+        is_random = "centers" in settings or settings.get("probability")
         settings["tolerance"] = positive("tol", self.tol)
         settings["shrinking"] = flag("shrinking", self.shrinking)
         limit = whole("max_iter", self.max_iter, -1)
@@ -29,7 +34,7 @@ class SupportVectorMachine(KernelModel):
             name,
             kernel,
             settings,
-            seed=seed,
+            seed=seed(self.random_state) if is_random else 0,
             cache=cache if is_given(self.cache_size) else None,
             iterations=None if limit < 0 else limit,
         )
@@ -61,7 +66,7 @@ class SupportVectorMachine(KernelModel):
 
     @property
     def support_(self) -> NDArray[np.int32]:
-        """The training rows that are support vectors."""
+        """The training rows that are support vectors, or centers."""
         return self._structure().support.astype(np.int32)
 
     @property

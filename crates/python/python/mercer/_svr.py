@@ -21,6 +21,7 @@ class SVR(KernelRegressor, SupportVectorMachine):
     """epsilon-support vector regression, with the parameters and attributes of `sklearn.svm.SVR`.
 
     Errors up to `epsilon` are free, and each unit beyond costs `C`.
+    For many rows, `n_centers` builds the function on so many of them, drawn by `random_state`.
     """
 
     _takes_several = False
@@ -40,6 +41,8 @@ class SVR(KernelRegressor, SupportVectorMachine):
         cache_size: float = 200,
         verbose: bool | int = False,
         max_iter: int = -1,
+        n_centers: int | None = None,
+        random_state: Any = None,
     ) -> None:
         self.kernel = kernel
         self.degree = degree
@@ -52,8 +55,12 @@ class SVR(KernelRegressor, SupportVectorMachine):
         self.cache_size = cache_size
         self.verbose = verbose
         self.max_iter = max_iter
+        self.n_centers = n_centers
+        self.random_state = random_state
 
     def _estimator(self, kernel: _native.Kernel | None) -> _native.Estimator:
+        if np.inf == self.C and self.n_centers is not None:
+            raise ValueError("`C` must be finite with `n_centers`; give it a finite value")
         c = _UNBOUNDED if np.inf == self.C else number("C", self.C)
         return self._solver("svr", kernel, {"c": c, "epsilon": number("epsilon", self.epsilon)})
 
@@ -115,6 +122,7 @@ class OneClassSVM(OutlierMixin, SupportVectorMachine):
     """Novelty detection, with the parameters and attributes of `sklearn.svm.OneClassSVM`.
 
     At most the share `nu` of the training rows are outliers.
+    For many rows, `n_centers` builds the function on so many of them, drawn by `random_state`.
     """
 
     def __init__(
@@ -130,6 +138,8 @@ class OneClassSVM(OutlierMixin, SupportVectorMachine):
         cache_size: float = 200,
         verbose: bool | int = False,
         max_iter: int = -1,
+        n_centers: int | None = None,
+        random_state: Any = None,
     ) -> None:
         self.kernel = kernel
         self.degree = degree
@@ -141,6 +151,8 @@ class OneClassSVM(OutlierMixin, SupportVectorMachine):
         self.cache_size = cache_size
         self.verbose = verbose
         self.max_iter = max_iter
+        self.n_centers = n_centers
+        self.random_state = random_state
 
     def _estimator(self, kernel: _native.Kernel | None) -> _native.Estimator:
         return self._solver("one-class", kernel, {"nu": number("nu", self.nu)})

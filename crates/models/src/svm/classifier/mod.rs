@@ -10,26 +10,28 @@
 //! constraints fix the sum of each class, which makes it a group. β and b are then divided by the
 //! margin ρ, as in LIBSVM.
 
+mod on_centers;
+
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use mercer_gram::{Expansion, Submatrix};
 use mercer_kernels::{AnyKernel, Matrix};
 use mercer_solvers::Report;
 use mercer_solvers::qp::{Problem, Tolerance, Variable};
-use rand::seq::SliceRandom;
 
+use super::calibration::held_out_scores;
 use super::pairwise::{coefficient_column, pairs};
 use super::{Sigmoid, SvcModel, Ties};
 use crate::Grid;
 use crate::core::classes::Grouped;
 use crate::toolkit::Dual;
 use crate::toolkit::training::Training;
-use crate::toolkit::{Bounds, parameters, register};
-use crate::{ClassWeights, Context, Dataset, Error, Fit, Model, Parameters, Result};
+use crate::toolkit::{Bounds, parameters, register, require};
+use crate::{Centers, ClassWeights, Context, Dataset, Error, Fit, Model, Parameters, Result};
 
-/// The struct of a classifier: its own parameter between those that both have.
+/// The struct of a classifier: its own parameters among those that both have.
 macro_rules! classifier {
-    ($(#[$doc:meta])* $type:ident { $(#[doc = $help:expr])* $own:ident = $default:literal => $bounds:expr } => $margin:expr) => {
+    ($(#[$doc:meta])* $type:ident { $(#[doc = $help:expr])* $own:ident = $default:literal => $bounds:expr, $($more:tt)* } => $formulation:expr) => {
         parameters! {
             $(#[$doc])*
             $type {
@@ -45,19 +47,21 @@ macro_rules! classifier {
                 ties: Ties = Ties::Score,
                 /// The KKT violation at which the solver stops, in units of the margin.
                 tolerance: f64 = 1e-3 => Bounds::POSITIVE,
-                /// Whether the solver uses the shrinking heuristic. It changes only the speed.
+                /// Whether the exact solver uses the shrinking heuristic. It changes only the speed.
                 shrinking: bool = true,
+                $($more)*
             }
         }
 
         impl $type {
-            /// Fits on the same rows as `earlier`, with a warm start from its solution.
+            /// Fits on the same rows as `earlier`, with a warm start from its solution unless it is on centers.
             pub fn refit(&self, dataset: &Dataset<'_>, earlier: Option<&SvcModel>, context: &Context) -> Result<SvcModel> {
                 self.validate()?;
                 let Self { probability, ties, tolerance, shrinking, .. } = *self;
-                let margin = $margin(self.$own);
+                let formulation: fn(&Self) -> (Margin, &Centers) = $formulation;
+                let (margin, centers) = formulation(self);
                 let trainer = Trainer { margin, probability, ties, tolerance, shrinking, dataset, context };
-                trainer.fit(&self.kernel, &dataset.grouped(&self.class_weights)?, earlier)
+                trainer.fit(&self.kernel, centers, &dataset.grouped(&self.class_weights)?, earlier)
             }
         }
 
@@ -77,23 +81,25 @@ classifier! {
     #[doc(alias("SVM", "C-SVC", "support vector machine"))]
     Svc {
         /// The regularization parameter: the penalty on margin errors. Infinity asks for a hard margin.
-        c = 1.0 => Bounds::POSITIVE_OR_INFINITE
-    } => Margin::of_c
+        c = 1.0 => Bounds::POSITIVE_OR_INFINITE,
+        /// The rows that the function is built on. M of them take time of order M a row, and memory of order M².
+        centers: Centers = Centers::All,
+    } => |svc| (Margin::of_c(svc.c), &svc.centers)
 }
 
 classifier! {
     /// nu-support vector classification (Schölkopf and others, "New support vector algorithms", 2000).
     NuSvc {
         /// At most this share of rows are margin errors, and at least this share are support vectors.
-        nu = 0.5 => Bounds::FRACTION
-    } => |nu| Margin::Nu { nu }
+        nu = 0.5 => Bounds::FRACTION,
+    } => |svc| (Margin::Nu { nu: svc.nu }, &Centers::All)
 }
 
 register! {
     "svc", "C-support vector classification", Svc, Classification,
 
     fn needs_only_gram(&self) -> bool {
-        true
+        self.centers == Centers::All
     }
 
     fn refit_model(&self, dataset: &Dataset<'_>, earlier: &dyn Model, context: &Context) -> Result<Box<dyn Model>> {
@@ -129,7 +135,7 @@ enum Margin {
     Nu {
         nu: f64,
     },
-    /// SparseSolution as the nearest points of the classes' convex hulls (Bennett and Bredensteiner,
+    /// Solved as the nearest points of the classes' convex hulls (Bennett and Bredensteiner,
     /// 2000). Unlike the usual dual, that is bounded when the classes overlap.
     Hard,
 }
@@ -155,6 +161,16 @@ struct Pair<'a> {
     names: (&'a String, &'a String),
     rows: Vec<usize>,
     negatives: usize,
+}
+
+impl<'a> Pair<'a> {
+    fn new(Grouped { names, members, .. }: &'a Grouped, (a, b): (usize, usize)) -> Self {
+        Self {
+            names: (&names[a], &names[b]),
+            rows: [&members[a][..], &members[b]].concat(),
+            negatives: members[a].len(),
+        }
+    }
 }
 
 /// One pair's solution, over all of the pair's rows.
@@ -205,12 +221,23 @@ impl<'a> PairMemory<'a> {
 }
 
 impl Trainer<'_> {
-    fn fit(&self, kernel: &AnyKernel, grouped: &Grouped, earlier: Option<&SvcModel>) -> Result<SvcModel> {
+    fn fit(
+        &self,
+        kernel: &AnyKernel,
+        centers: &Centers,
+        grouped: &Grouped,
+        earlier: Option<&SvcModel>,
+    ) -> Result<SvcModel> {
         let Grouped { names, members, .. } = grouped;
         // A class's only row cannot be held out. A few such rows do no harm, but most must be tested.
         let singletons: Vec<usize> = (0..names.len()).filter(|&class| members[class].len() == 1).collect();
         if self.probability && 2 * singletons.len() >= members.iter().map(Vec::len).sum() {
             return Err(Error::TooFewToCalibrate(names[singletons[0]].clone()));
+        }
+        if *centers != Centers::All {
+            let c = if let Margin::Soft { c } = self.margin { c } else { f64::INFINITY };
+            require(c.is_finite(), "C", "finite for a model on centers", c)?;
+            return self.fit_on_centers(kernel, centers, c, grouped);
         }
         let earlier = earlier.filter(|earlier| earlier.classes() == names);
         let memory = PairMemory::new(names.len(), self.context)?;
@@ -225,21 +252,17 @@ impl Trainer<'_> {
             let mut solved =
                 self.context.share_out("class pairs", (order.len(), work, wanted), |turn, allowance| {
                     let (number, (a, b)) = order[turn];
-                    let pair = Pair {
-                        names: (&names[a], &names[b]),
-                        rows: [&members[a][..], &members[b]].concat(),
-                        negatives: members[a].len(),
-                    };
+                    let pair = Pair::new(grouped, (a, b));
                     let guess = earlier.map_or(vec![0.0; pair.rows.len()], |earlier| {
                         earlier.pair_coefficients((a, b), &pair.rows, pair.negatives)
                     });
                     let weights: Vec<f64> = pair.rows.iter().map(|&row| grouped.weights[row]).collect();
                     let mut dual = Dual::new(gram, pair.rows.clone(), allowance);
                     let whole = self.solve_pair(&mut dual, &pair, &weights, &guess, true)?;
-                    let sigmoid = self
-                        .probability
-                        .then(|| self.calibrate(&mut dual, &pair, &weights, &whole, number))
-                        .transpose()?;
+                    let refit = |weights: &[f64]| {
+                        Ok(self.solve_pair(&mut dual, &pair, weights, &whole.coefficients, false)?.scores)
+                    };
+                    let sigmoid = self.calibrate(&pair, &weights, &whole.scores, number, refit)?;
                     let support = whole.coefficients.iter().enumerate().filter(|entry| *entry.1 != 0.0);
                     let support: Vec<_> =
                         support.map(|(place, &value)| (pair.rows[place], place >= pair.negatives, value)).collect();
@@ -306,34 +329,22 @@ impl Trainer<'_> {
         })
     }
 
-    /// Platt scaling: fits a sigmoid to held-out decision values from seeded, stratified folds.
+    /// Platt scaling, if it is asked for. `refit` gives the pair's decision values under other `weights`.
     fn calibrate(
         &self,
-        dual: &mut Dual<'_>,
         pair: &Pair<'_>,
         weights: &[f64],
-        whole: &BinarySolution,
+        scores: &[f64],
         number: usize,
-    ) -> Result<Sigmoid> {
-        const FOLDS: usize = 5;
-        let len = pair.rows.len();
-        let mut rng = self.context.rng(number as u64);
-        let mut order: Vec<usize> = (0..len).collect();
-        order[..pair.negatives].shuffle(&mut rng);
-        order[pair.negatives..].shuffle(&mut rng);
-        // A class's only row keeps its training score. Platt's targets hold its probability to 2/3.
-        order.retain(|&place| if place < pair.negatives { pair.negatives > 1 } else { len - pair.negatives > 1 });
-        let mut scores = whole.scores.clone();
-        for fold in 0..FOLDS.min(order.len()) {
-            let held_out = || order.iter().skip(fold).step_by(FOLDS);
-            let mut weights = weights.to_vec();
-            held_out().for_each(|&place| weights[place] = 0.0);
-            let part = self.solve_pair(dual, pair, &weights, &whole.coefficients, false)?;
-            held_out().for_each(|&place| scores[place] = part.scores[place]);
+        refit: impl FnMut(&[f64]) -> Result<Vec<f64>>,
+    ) -> Result<Option<Sigmoid>> {
+        if !self.probability {
+            return Ok(None);
         }
+        let scores = held_out_scores(scores, pair.negatives, weights, &mut self.context.rng(number as u64), refit)?;
         // Class weights stay out of this, so that probabilities follow the real shares of the classes.
         let weights: Vec<f64> = pair.rows.iter().map(|&row| self.dataset.weight(row)).collect();
-        Ok(Sigmoid::fit(&scores, pair.negatives, &weights))
+        Ok(Some(Sigmoid::fit(&scores, pair.negatives, &weights)))
     }
 
     /// Gathers the pairs' support vectors by class, each once.
