@@ -22,7 +22,7 @@ const SOLVER_ACCURACY: f64 = 1e-4;
 
 /// They guide the choice of labels while the bound on a score is within this share of its scale.
 /// Past that, so many rows are scored again that `f64` alone is quicker.
-const LABEL_ACCURACY: f64 = 0.25;
+const LABEL_ACCURACY: f64 = 0.6;
 
 /// The longest run of additions in one `f32` lane of a vectorised dot product.
 pub(crate) const LANE_TERMS: usize = 16;

@@ -95,6 +95,12 @@ fn fit(name: &str) -> (ModelFile, Vec<Query>) {
             fit_on_rows("0.5 * rbf + polynomial(degree=2)", OwnedData::Sparse(rows), Input::Libsvm { base: 1 })
         }
         "input-precomputed" => fit_on_rows("linear", OwnedData::Precomputed(square), Input::Serials((1..=6).collect())),
+        "explicit-weights" => {
+            let ridge = estimator("ridge").unwrap().with("kernel", "polynomial(degree=2)").unwrap();
+            let (file, queries) = fit_on_table(ridge.with("alpha", 1e-12).unwrap(), &target("y"));
+            assert!(file.model.structure().expansion.primal().is_some());
+            (file, queries)
+        }
         name => fit_on_table(estimator(name).unwrap(), &target("y")),
     }
 }
@@ -102,7 +108,8 @@ fn fit(name: &str) -> (ModelFile, Vec<Query>) {
 #[test]
 fn golden_files_score_as_they_did() {
     let registered = estimators().into_iter().map(|entry| entry.name);
-    for name in registered.chain(["gp-centers", "input-text", "input-sparse", "input-precomputed"]) {
+    for name in registered.chain(["gp-centers", "input-text", "input-sparse", "input-precomputed", "explicit-weights"])
+    {
         let path = folder().join(format!("{name}.model"));
         if !path.exists() {
             assert!(
