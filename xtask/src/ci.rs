@@ -101,6 +101,7 @@ fn python() -> Result {
     lock_outside()?;
     run("pytest", "crates/python/tests")?;
     // No time is judged here. It shows that the benchmarks still run, through each interface.
-    let rows = "benches/compare/run.py *-100x50-dense one-class-100000x50-dense --alone --through rust avx2 python program";
+    let rows =
+        "benches/compare/run.py *-100x50-dense one-class-100000x50-dense --alone --through rust avx2 python program";
     shell::run(venv.command("python", rows)?.env("MERCER_BENCH_PROFILE", "debug"))
 }

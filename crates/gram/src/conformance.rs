@@ -38,7 +38,17 @@ pub fn check_kernel(kernel: &AnyKernel) -> Result<(), String> {
     run(Just(kernel.to_string()).boxed(), 24)
 }
 
+/// Gradients come last: a kernel with any other fault has wrong ones too, and that would hide the cause.
 fn run(expressions: BoxedStrategy<String>, cases: u32) -> Result<(), String> {
+    run_one(expressions.clone(), cases, check_on)?;
+    run_one(expressions, cases, gradients::check)
+}
+
+fn run_one(
+    expressions: BoxedStrategy<String>,
+    cases: u32,
+    check: fn(&AnyKernel, Data<'_>) -> Outcome,
+) -> Result<(), String> {
     let config = Config { cases, failure_persistence: None, max_shrink_iters: 200, ..Config::default() };
     let mut runner = TestRunner::new_with_rng(config, TestRng::deterministic_rng(RngAlgorithm::ChaCha));
     let numbers = vec(prop::array::uniform3(prop_oneof![1 => Just(0.0), 3 => -1.0..1.0]), 2..40);
@@ -47,7 +57,7 @@ fn run(expressions: BoxedStrategy<String>, cases: u32) -> Result<(), String> {
         let kernel: AnyKernel = expression.parse()?;
         check_round_trips(&kernel)?;
         let data = data_for(&kernel, &numbers, 10f64.powf(spread), strings)?;
-        check_on(&kernel.bind(&Sample::new(data.view(), None))?, data.view())
+        check(&kernel.bind(&Sample::new(data.view(), None))?, data.view())
     });
     outcome.map_err(|error| error.to_string())
 }
@@ -151,7 +161,6 @@ fn check_on(kernel: &AnyKernel, data: Data<'_>) -> Outcome {
         );
     }
     check_tiles(kernel, data, &reference)?;
-    gradients::check(kernel, data)?;
     match kernel.feature_map(&Sample::new(data, None)) {
         Err(mercer_kernels::Error::NoFeatureMap { .. } | mercer_kernels::Error::TooWide { .. }) => Ok(()),
         map => {

@@ -79,7 +79,9 @@ fn every_model_takes_every_kind_of_file() {
             ("text.csv", format!("-t y --text s {mapped}")),
             ("gram.csv", format!("-t last --precomputed {mapped}")),
         ] {
-            folder.run(&format!("train {file} {flags} --model {} -o m", entry.name));
+            // On these two values, plain `gp` would classify.
+            let name = if entry.name == "gp" { "gp-regressor" } else { entry.name };
+            folder.run(&format!("train {file} {flags} --model {name} -o m"));
             assert_eq!(folder.run(&format!("predict m {file}")).lines().count(), 25);
             let metric = match estimator.task() {
                 Task::Classification => "accuracy",

@@ -84,11 +84,8 @@ fn mapped_probes(probes: &Probes, formula: &dyn Compiled) -> Probes {
 }
 
 fn leaf_probes(leaf: &Leaf, Extent { radius, terms }: Extent, stretch: f64) -> Option<Probes> {
-    // Storing two rows in f32 changes their difference by at most this much. A sparse row also drops
-    // what f32 cannot tell from its background.
-    let background =
-        leaf.origin::<f32>().iter().filter(|_| !leaf.is_dense()).map(|value| value * value).sum::<f64>().sqrt();
-    let stored = 2.0 * UNIT * (radius + 2.0 * background);
+    // Storing two rows in f32 changes their difference by at most this much.
+    let stored = 2.0 * UNIT * radius;
     // A distance that is expanded as |x|² + |z|² - 2 x · z carries the error of those larger terms.
     let summed = |value: f64, norms: f64| {
         let norms = norms.min(value / cancellation::<f32>()).max(value);

@@ -145,11 +145,9 @@ impl<T: Float> Store<T> {
             (Layout::Sparse, _) => match leaf.origin::<T>() {
                 [] => self.push_entries(row.entries().map(|(column, value)| (column as u64, value))),
                 origin => spare.with(|buffer, _| {
-                    // Queries that were rounded to f32 stay sparse in f32 tiles.
-                    let departure = |(&value, &origin): (&f64, &f64)| {
-                        if T::narrow(value) == T::narrow(origin) { 0.0 } else { value - origin }
-                    };
-                    self.push_entries((0..).zip(row.dense(buffer).iter().zip(origin).map(departure)))
+                    self.push_entries(
+                        (0..).zip(row.dense(buffer).iter().zip(origin).map(|(value, origin)| value - origin)),
+                    )
                 }),
             },
         }

@@ -150,7 +150,11 @@ macro_rules! parameters {
         #[derive(Debug, Clone, PartialEq)]
         #[non_exhaustive]
         pub struct $type {
-            $($(#[doc = $help])* pub $field: $field_type,)*
+            $(
+                $(#[doc = $help])*
+                #[doc = concat!("\n Default: `", stringify!($default), "`.")]
+                pub $field: $field_type,
+            )*
         }
 
         impl Default for $type {
