@@ -42,7 +42,8 @@ def report(job: Job, interface: str, ours: Outcome, peers: dict[str, Outcome]) -
         peers = peers | {"ffsvm": Outcome({"row": ours.seconds["ffsvm row"]})}
     reference = next((peer for peer in peers.values() if "predicted" in peer.arrays), None)
     is_equal, words = CHECKS[job.check](job, ours, reference)
-    words, ratios = words if is_equal else f"UNEQUAL: {words}", {}
+    words = words if is_equal else f"UNEQUAL: {words}"
+    ratios: dict[str, float] = {}
     floor = passes(job, ours)
     words += ", {passes:.1f} passes at {share:.0%} of GEMM".format(**floor) if floor else ""
     for step in job.targets:
