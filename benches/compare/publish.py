@@ -120,6 +120,8 @@ def draw() -> None:
 if __name__ == "__main__":
     text = PAGE.read_text()
     for name, content in tables().items():
+        if f"<!-- {name} -->" not in text:
+            continue
         head, rest = text.split(f"<!-- {name} -->\n")
         text = f"{head}<!-- {name} -->\n{content}{rest[rest.index('<!-- end -->') :]}"
     PAGE.write_text(text)

@@ -19,14 +19,20 @@ pub(super) struct Partition {
 }
 
 impl Partition {
-    /// With the clusters in the order of their first rows, so that rounding cannot choose among numberings.
-    fn renumbered(mut self, weights: &[f64]) -> Self {
+    /// With the heaviest cluster first, and of equals the tightest, so that neither rounding nor the
+    /// order of the rows chooses among numberings. Only exact twins go by their first rows.
+    fn renumbered(mut self, weights: &[f64], diagonal: &[f64]) -> Self {
         let mut first = vec![usize::MAX; self.sizes.len()];
+        let mut inertias: Vec<f64> = self.sizes.iter().zip(&self.norms).map(|(size, norm)| -size * norm).collect();
         for row in (0..weights.len()).rev().filter(|&row| weights[row] > 0.0) {
             first[self.labels[row]] = row;
+            inertias[self.labels[row]] += weights[row] * diagonal[row];
         }
+        let total: f64 = self.sizes.iter().sum();
+        let rounded = |share: f64| (1e7 * share).round() as i64;
         let mut order: Vec<usize> = (0..first.len()).collect();
-        order.sort_by_key(|&cluster| first[cluster]);
+        order
+            .sort_by_key(|&own| (rounded(-self.sizes[own] / total), rounded(inertias[own] / self.inertia), first[own]));
         let mut numbers = vec![0; order.len()];
         for (number, &cluster) in order.iter().enumerate() {
             numbers[cluster] = number;
@@ -128,7 +134,7 @@ impl Trainer<'_> {
             found if found < self.settings.clusters && best.report.stop == Stop::Converged => {
                 Err(Error::TooFewClusters { wanted: self.settings.clusters, found })
             }
-            _ if self.settings.start_rows.is_empty() => Ok(best.renumbered(&self.weights)),
+            _ if self.settings.start_rows.is_empty() => Ok(best.renumbered(&self.weights, &self.diagonal)),
             _ => Ok(best),
         }
     }
