@@ -1,6 +1,5 @@
 """Writes the latest results into the tables of `docs/performance.md`, and draws the README's chart."""
 
-import re
 import statistics
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -51,18 +50,6 @@ def main_rows(*groups: str) -> Iterator[list[str]]:
                 yield [name, *times, f"{target:g}" if target else "", *ratios, memory, floor]
 
 
-def pivot(jobs: list[Job], split: str, step: str, interfaces: tuple[str, ...] = ("rust",)) -> str:
-    """Each job's ratios, in the row and column that the two groups of `split` find in its name."""
-
-    def cell(job: Job) -> str:
-        ratios = [ratio(job, step, interface) for interface in interfaces]
-        return " / ".join(text or "-" for text in ratios) if any(ratios) else ""
-
-    cells = {found.groups(): cell(job) for job in jobs if (found := re.fullmatch(split, job.name))}
-    rows, columns = (list(dict.fromkeys(side)) for side in zip(*cells, strict=True))
-    return table(["", *columns], ([row, *(cells.get((row, column), "") for column in columns)] for row in rows))
-
-
 def summary() -> Iterator[list[str]]:
     """For each interface, the geometric means of the fits, and the lowest ratios."""
 
@@ -97,9 +84,6 @@ def tables() -> dict[str, str]:
             ["Row", "Rust f32", "Rust f64", "Python f32", "Python f64"],
             ([job.name, *(ratio(job, *column) for column in predictions)] for job in group("svm", "unseen")),
         ),
-        "sweep": pivot(group("sweep"), r"sweep-(.+)-(C.+)", "fit"),
-        "kernels": pivot(group("kernels"), r"(.+)-(narrow|wide|sparse)", "f64"),
-        "wide": pivot(group("wide"), r"(.+?)-(\d+x.+)", "fit"),
     }
 
 
@@ -120,8 +104,6 @@ def draw() -> None:
 if __name__ == "__main__":
     text = PAGE.read_text()
     for name, content in tables().items():
-        if f"<!-- {name} -->" not in text:
-            continue
         head, rest = text.split(f"<!-- {name} -->\n")
         text = f"{head}<!-- {name} -->\n{content}{rest[rest.index('<!-- end -->') :]}"
     PAGE.write_text(text)
