@@ -37,9 +37,8 @@ class Job:
     # Whether the peer solves the same problem. If not, the row is shown but is in no mean.
     is_alike: bool = True
     # Seconds after which a peer is stopped and counted as having taken that long, unless
-    # that is less than `outlast` times our own time.
+    # that is less than three times our own time.
     patience: float = 600
-    outlast: float = 3
     # A step is run again until this many seconds have passed.
     repeat_for: float = 1
 

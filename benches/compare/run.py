@@ -97,7 +97,7 @@ def main() -> int:
         ours = {name: INTERFACES[name](job) for name in arguments.through if is_reachable(job, name)}
         slowest = max((seconds for outcome in ours.values() for seconds in outcome.seconds.values()), default=0)
         libraries = job.peers if ours and not arguments.alone else ()
-        peers = {name: run_python(job, name, max(job.patience, job.outlast * slowest)) for name in libraries}
+        peers = {name: run_python(job, name, max(job.patience, 3 * slowest)) for name in libraries}
         for interface, outcome in ours.items():
             is_equal, ratios = report(job, interface, outcome, peers)
             all_equal &= is_equal
